@@ -1,0 +1,1 @@
+"""Comparative protein modelling under restraints learned from known structures."""

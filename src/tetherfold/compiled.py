@@ -1,0 +1,22 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., object])
+
+# All of fastmath but the flags that assume away NaN, which marks unresolved atoms.
+_FLAGS = {"contract", "reassoc", "nsz", "arcp", "afn"}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and keep the result on disk."""
+    return cast(F, numba.njit(cache=True, fastmath=_FLAGS, error_model="numpy")(function))
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call, into each of them."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(F, numba.njit(fastmath=_FLAGS, error_model="numpy", **options)(function))

@@ -1,0 +1,80 @@
+"""Target sequences in FASTA format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tetherfold.errors import InputError
+from tetherfold.formats.files import read_text, uncompressed_name
+from tetherfold.formats.names import safe_name
+from tetherfold.protein.residues import MAX_LENGTH
+
+MAX_TARGETS = 100_000
+MIN_TARGET_LENGTH = 5
+# Selenocysteine and pyrrolysine become their standard relatives; ambiguity codes are unknown.
+_STANDARD_LETTERS = str.maketrans("UOBZJ", "CKXXX")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A record of the file. One that cannot be modelled says why in `problem`."""
+
+    name: str
+    sequence: str
+    problem: str | None = None
+
+
+def split_records(text: str) -> Iterator[tuple[str | None, str]]:
+    """Each header with its body; text before the first header has the header None."""
+    preamble, *records = re.split(r"^[ \t]*>", re.sub(r"(?m)^[;#].*", "", text), flags=re.MULTILINE)
+    if preamble.strip():
+        yield None, preamble
+    for record in records:
+        header, _, body = record.partition("\n")
+        yield header.strip(), body
+
+
+def read_targets(path: Path) -> list[Target]:
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path}: not plain UTF-8 text; save it as that, in FASTA format")
+    records = list(split_records(text))
+    if not records:
+        raise InputError(f"{path}: holds no sequence")
+    if len(records) > 1 and records[0][0] is None:
+        raise InputError(f"{path}: there is text before the first '>' header")
+    if len(records) > MAX_TARGETS:
+        raise InputError(f"{path}: has {len(records):,} sequences; the limit is {MAX_TARGETS:,}")
+    fallback = safe_name(Path(uncompressed_name(path.name)).stem) or "target"
+    targets: dict[str, Target] = {}
+    for header, body in records:
+        name = _name_from(header or "") or fallback
+        # Folders whose names differ only in case are one folder on macOS.
+        if name.casefold() in targets:
+            raise InputError(f"{path}: duplicate name {name}; give each sequence its own")
+        letters = re.sub(r"[\s\d.-]", "", body).upper().removesuffix("*")
+        problem = _problem_with(letters)
+        sequence = "" if problem else letters.translate(_STANDARD_LETTERS)
+        targets[name.casefold()] = Target(name, sequence, problem and f"{path.name}: {problem}")
+    if all(target.problem for target in targets.values()):
+        first = next(iter(targets.values()))
+        raise InputError(f"{first.problem} (sequence {first.name})")
+    return list(targets.values())
+
+
+def _name_from(header: str) -> str:
+    """The header's first word; of UniProt's and the PDB's, the accession."""
+    word = next(iter(header.split()), "")
+    accession = re.match(r"(?:sp|tr)\|([^|]+)\||(\w+)\|Chains?$", word)
+    return safe_name(accession[1] or accession[2] if accession else word)
+
+
+def _problem_with(letters: str) -> str | None:
+    if stray := re.search("[^A-Z]", letters):
+        return f"{stray[0]!r} at position {stray.start() + 1} is not an amino acid"
+    if len(letters) >= 20 and not letters.strip("ACGTUN"):
+        return "this is DNA or RNA, not protein; translate it first"
+    if not MIN_TARGET_LENGTH <= len(letters) <= MAX_LENGTH:
+        return f"{len(letters):,} residues is outside the limits, {MIN_TARGET_LENGTH} to {MAX_LENGTH:,}"
+    return None

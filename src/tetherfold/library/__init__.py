@@ -1,0 +1,1 @@
+"""The chain store: building, updating, culling and fetching."""

@@ -1,0 +1,166 @@
+"""Move a library from one generation to the next. Until the manifest is swapped, nothing shows."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tetherfold.errors import InputError
+from tetherfold.formats.files import locked, sync
+from tetherfold.formats.names import split_pdb_name
+from tetherfold.formats.tables import read_table, write_table, write_tsv
+from tetherfold.hashing import digest
+from tetherfold.library.changes import Changes
+from tetherfold.library.manifest import Manifest, find_manifest, read_manifest
+from tetherfold.library.shard import Shard, write_shard
+
+_TEXT = pl.String()
+FILES = pl.Schema(dict.fromkeys(["path", "stamp", "recipe", "contents", "shard"], _TEXT))
+REJECTS = pl.Schema(dict.fromkeys(["path", "chain", "reason"], _TEXT))
+INDEX = pl.Schema(
+    dict.fromkeys(["chain", "entry", "path", "shard", "method"], _TEXT)
+    | dict.fromkeys(["sequence_digest", "profile_digest", "profile_of"], _TEXT)
+    | dict.fromkeys(["row", "length", "resolved"], pl.Int32())
+    | dict.fromkeys(["neff", "resolution", "r_work", "r_free"], pl.Float64())
+    | {"released": pl.Date()}
+)
+"""One row per selected chain. Chains of one sequence are together, the best structure first, and
+all carry the profile that is searched for them: the deepest, which is that of `profile_of`."""
+
+
+@contextmanager
+def _writing(library: Path) -> Iterator[None]:
+    with locked(library / ".lock", f"{library}: another process is writing to this library"):
+        yield
+
+
+def commit(library: Path, changes: Changes, incoming: list[Path]) -> Manifest:
+    """Add the incoming shards, and drop the files that `changes` does not keep."""
+    with _writing(library):
+        base = find_manifest(library)
+        if (base.generation if base else 0) != changes.base:
+            raise InputError(f"{library}: another process changed this library meanwhile; run again")
+        paths = _paths_by_shard(library, base, set(changes.kept)) if base else {}
+        for folder in incoming:
+            shard = Shard(folder.rename(_new_shard(library)))
+            paths[shard.folder.name] = shard.files["path"].to_pylist()
+        wanted = changes.wanted
+        manifest = Manifest(
+            generation=changes.base + 1,
+            state=changes.state,
+            updated=datetime.now(UTC).isoformat(timespec="seconds"),
+            structures=str(wanted.structures),
+            profiles=wanted.profiles and str(wanted.profiles),
+            **dict.fromkeys(["files", "chains", "sequences", "rejects"], 0),
+        )
+        return _publish(library, manifest, paths, changes.unmatched)
+
+
+def compact(library: Path) -> Manifest:
+    """Rewrite the shards that hold removed files, and delete all that the library no longer uses."""
+    read_manifest(library)
+    with _writing(library):
+        base = read_manifest(library)
+        paths = {}
+        for name, live in _paths_by_shard(library, base).items():
+            shard = Shard(library / "shards" / name)
+            if len(live) < len(shard.files):
+                is_live = pc.field("path").isin(pa.array(live))
+                folder = _new_shard(library)
+                write_shard(folder, shard.files.filter(is_live), shard.chains.filter(is_live))
+                name = folder.name
+            paths[name] = live
+        rejects = read_table(base.folder(library) / "rejects.parquet")
+        unmatched = rejects.filter(pl.col("path").is_null())["chain"].to_list()
+        manifest = _publish(library, replace(base, generation=base.generation + 1), paths, unmatched)
+        in_use = {manifest.folder(library), *(library / "shards" / name for name in paths)}
+        for kind in ("shards", "generations", "incoming"):
+            for folder in set(library.glob(f"{kind}/*/")) - in_use:
+                shutil.rmtree(folder)
+        return manifest
+
+
+def _new_shard(library: Path) -> Path:
+    (library / "shards").mkdir(exist_ok=True)
+    return library / "shards" / uuid.uuid4().hex[:16]
+
+
+def _paths_by_shard(
+    library: Path, manifest: Manifest, kept: set[str] | None = None
+) -> dict[str, list[str]]:
+    paths: dict[str, list[str]] = {}
+    files = read_table(manifest.folder(library) / "files.parquet", ["path", "shard"])
+    for path, shard in files.iter_rows():
+        if kept is None or path in kept:
+            paths.setdefault(shard, []).append(path)
+    return paths
+
+
+def _publish(
+    library: Path, manifest: Manifest, paths: dict[str, list[str]], unmatched: list[str]
+) -> Manifest:
+    shards = [_live_rows(Shard(library / "shards" / name), live) for name, live in paths.items()]
+    files, chains = (pl.concat(tables) for tables in zip(*shards))
+    index, duplicates = _index(chains.join(files.drop("shard"), on="path"))
+    missing = {"chain": unmatched, "reason": ["listed, but no file has this name"] * len(unmatched)}
+    unread = files.filter(pl.col("rejects").list.len() > 0).select("path", "rejects")
+    rejects = pl.concat(
+        [
+            unread.explode("rejects").unnest("rejects"),
+            duplicates,
+            pl.DataFrame(missing, dict.fromkeys(missing, _TEXT)),
+        ],
+        how="diagonal",
+    ).sort("path", "chain")
+    if index.is_empty():
+        path, _, reason = rejects.drop_nulls("path").select(REJECTS.names()).row(0)
+        raise InputError(f"{manifest.structures}: no usable chain. The first cause: {path}: {reason}")
+
+    folder = manifest.folder(library)
+    write_table(folder / "files.parquet", files.sort("path"), FILES)
+    write_table(folder / "chains.parquet", index, INDEX)
+    write_table(folder / "rejects.parquet", rejects, REJECTS)
+    for written in (folder, folder.parent, library / "shards"):
+        sync(written)
+    sequences = index["sequence_digest"].n_unique()
+    manifest = replace(
+        manifest, files=len(files), chains=len(index), sequences=sequences, rejects=len(rejects)
+    )
+    manifest.write(library)
+    write_tsv(library / "rejects.tsv", rejects)
+    return manifest
+
+
+def _live_rows(shard: Shard, paths: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    shard.store_tracks()
+    sync(shard.folder)
+    name, is_live = pl.lit(shard.folder.name).alias("shard"), pl.col("path").is_in(paths)
+    files = pl.DataFrame(shard.files.drop_columns(["groups", "assemblies"]))
+    light = ["path", "chain", "sequence", "selected", "resolved", "profile_digest", "neff"]
+    chains = pl.DataFrame(shard.chains.select(light)).with_row_index("row").filter(is_live, "selected")
+    digests = pl.Series([digest(sequence) for sequence in chains["sequence"]], dtype=_TEXT)
+    chains = chains.with_columns(name, length=pl.col("sequence").str.len_bytes(), sequence_digest=digests)
+    return files.filter(is_live).with_columns(name), chains.drop("sequence")
+
+
+def _index(chains: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The index, and rejects for chains that two files both hold; mmCIF is preferred."""
+    keys = ["_".join(split_pdb_name(name) or [name]) for name in chains["chain"]]
+    chains = chains.with_columns(key=pl.Series(keys, dtype=_TEXT))
+    chains = chains.sort(~pl.col("path").str.contains(r"(?i)cif(\.[gx]z)?$"), "path", "row")
+    is_first = pl.col("key").is_first_distinct()
+    reason = ("the same chain was read from " + pl.col("path").first().over("key")).alias("reason")
+    duplicates = chains.with_columns(reason).filter(~is_first).select(REJECTS.names())
+
+    deepest = chains.filter(is_first).sort("neff", "profile_digest", descending=True)
+    profile = pl.col("neff", "profile_digest", "profile_of").first().over("sequence_digest")
+    index = deepest.with_columns(profile_of="chain").with_columns(profile)
+    order = "profile_digest", -pl.col("resolved"), "resolution", "chain"
+    return index.sort(*order, nulls_last=True), duplicates

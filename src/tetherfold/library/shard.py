@@ -1,0 +1,148 @@
+"""An immutable piece of a library: Arrow files, mapped into memory and read a row at a time."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tetherfold.formats.files import replacing
+from tetherfold.profiles.column_states import shipped_states
+from tetherfold.protein.burial import burial
+from tetherfold.protein.chain import Chain
+from tetherfold.protein.dssp import secondary_structure
+from tetherfold.protein.entry import DepositedChain, Entry
+from tetherfold.protein.profile import FIELDS, Profile
+from tetherfold.protein.residues import SLOTS
+
+TRACKS_VERSION = 1
+
+_TEXT, _TEXTS, _FLOATS = pa.string(), pa.list_(pa.string()), pa.list_(pa.float32())
+_GROUP = dict.fromkeys(["kind", "name", "author_chain", "label_chain", "number"], _TEXT)
+_GROUP |= {"atoms": _TEXTS, "elements": _TEXTS, "xyz": _FLOATS}
+_ASSEMBLY_PART = {"assembly": _TEXT, "author_chains": _TEXTS, "label_chains": _TEXTS}
+_ASSEMBLY_PART |= {"transform": pa.list_(pa.float64())}
+
+FILES = pa.schema(
+    dict.fromkeys(["path", "entry", "stamp", "recipe", "contents", "title", "method"], _TEXT)
+    | dict.fromkeys(["resolution", "r_work", "r_free"], pa.float64())
+    | dict.fromkeys(["deposited", "released", "revised"], pa.date32())
+    | {
+        "groups": pa.list_(pa.struct(_GROUP)),
+        "assemblies": pa.list_(pa.struct(_ASSEMBLY_PART)),
+        "rejects": pa.list_(pa.struct({"chain": _TEXT, "reason": _TEXT})),
+    }
+)
+CHAINS = pa.schema(
+    dict.fromkeys(["path", "chain", "author_name", "label_name", "sequence"], _TEXT)
+    | {
+        "selected": pa.bool_(),
+        "resolved": pa.int32(),
+        "residue_names": _TEXTS,
+        "residue_numbers": _TEXTS,
+        "slots": pa.list_(pa.uint16()),  # a bit for each atom that is present
+        "xyz": _FLOATS,
+        "b_factors": _FLOATS,
+        "profile": pa.list_(pa.uint16()),  # null for a bare sequence
+        "profile_digest": _TEXT,
+        "neff": pa.float64(),
+    }
+)
+TRACKS = pa.schema({"dssp": _TEXT, "burial": pa.list_(pa.uint8()), "states": pa.list_(pa.uint8())})
+_SLOT_BITS = 1 << np.arange(SLOTS)
+
+
+def entry_columns(entry: Entry) -> dict[str, Any]:
+    return asdict(entry.experiment) | {
+        "groups": [vars(group) for group in entry.groups],
+        "assemblies": [vars(part) for part in entry.assemblies],
+    }
+
+
+def chain_columns(deposited: DepositedChain, profile: Profile | None) -> dict[str, Any]:
+    chain = deposited.chain
+    present = ~np.isnan(chain.xyz[..., 0])
+    searched = profile or Profile.from_sequence(chain.sequence)
+    return {
+        "author_name": deposited.author_name,
+        "label_name": deposited.label_name,
+        "sequence": chain.sequence,
+        "resolved": int(chain.resolved.sum()),
+        "residue_names": deposited.residue_names,
+        "residue_numbers": deposited.residue_numbers,
+        "slots": (present @ _SLOT_BITS).astype(np.uint16),
+        "xyz": chain.xyz[present].astype(np.float32).ravel(),
+        "b_factors": deposited.b_factors[present].astype(np.float32),
+        "profile": profile.columns.ravel() if profile else None,
+        "profile_digest": searched.digest,
+        "neff": searched.neff,
+    }
+
+
+def write_shard(folder: Path, files: pa.Table, chains: pa.Table) -> None:
+    _write(folder / "files.arrow", files)
+    _write(folder / "chains.arrow", chains)
+    Shard(folder).store_tracks()
+
+
+def _write(path: Path, table: pa.Table) -> None:
+    with replacing(path) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def _map(path: Path) -> pa.Table:
+    with pa.memory_map(str(path)) as file:
+        return pa.ipc.open_file(file).read_all()
+
+
+def _values(table: pa.Table, column: str, row: int) -> np.ndarray:
+    return table[column][row].values.to_numpy()
+
+
+class Shard:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._tracks_path = folder / f"tracks-{TRACKS_VERSION}-{shipped_states().digest}.arrow"
+
+    @cached_property
+    def files(self) -> pa.Table:
+        return _map(self.folder / "files.arrow")
+
+    @cached_property
+    def chains(self) -> pa.Table:
+        return _map(self.folder / "chains.arrow")
+
+    @cached_property
+    def tracks(self) -> pa.Table:
+        """What is derived from each chain; worked out anew if another version stored it."""
+        if self._tracks_path.exists():
+            return _map(self._tracks_path)
+        rows = []
+        for row in range(len(self.chains)):
+            chain, states = self.chain(row), shipped_states().of(self.profile(row))
+            rows.append(
+                {"dssp": secondary_structure(chain), "burial": burial(chain.xyz), "states": states}
+            )
+        return pa.Table.from_pylist(rows, TRACKS)
+
+    def store_tracks(self) -> None:
+        if not self._tracks_path.exists():
+            _write(self._tracks_path, self.tracks)
+
+    def chain(self, row: int) -> Chain:
+        present = (_values(self.chains, "slots", row)[:, None] & _SLOT_BITS) > 0
+        xyz = np.full((*present.shape, 3), np.nan)
+        xyz[present] = _values(self.chains, "xyz", row).reshape(-1, 3)
+        return Chain(self.chains["chain"][row].as_py(), self.chains["sequence"][row].as_py(), xyz)
+
+    def profile(self, row: int) -> Profile:
+        sequence = self.chains["sequence"][row].as_py()
+        if not self.chains["profile"][row].is_valid:
+            return Profile.from_sequence(sequence)
+        columns = _values(self.chains, "profile", row).reshape(-1, FIELDS)
+        return Profile(sequence, columns, self.chains["neff"][row].as_py())
+
+    def track(self, name: str, row: int) -> np.ndarray:
+        return _values(self.tracks, name, row)

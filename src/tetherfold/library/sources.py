@@ -1,0 +1,124 @@
+"""The files that a library should hold, each with its profiles and wanted chains."""
+
+import os
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from tetherfold.errors import InputError
+from tetherfold.formats.chain_list import read_chain_list
+from tetherfold.formats.files import walk
+from tetherfold.formats.names import (
+    STRUCTURE_SUFFIXES,
+    NameIndex,
+    entry_name,
+    safe_name,
+    split_pdb_name,
+    stem_of,
+)
+from tetherfold.hashing import digest, file_checksum
+from tetherfold.profiles.sources import ProfileSource, find_profiles
+
+READER_VERSION = 1
+"""Raise this when a file would be read differently; the next update then reads all again."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the library should be."""
+
+    structures: Path
+    profiles: Path | None = None
+    chains: Path | None = None
+    exclude: Path | None = None
+    released_before: date | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """One structure file. In `included` and `profiles`, an empty chain name means every chain.
+
+    `stamp` changes whenever one of the files may have; `contents` says whether one really did.
+    """
+
+    path: str
+    name: str
+    size: int
+    stamp: str
+    included: list[str]
+    excluded: list[str]
+    released_before: date | None
+    profiles: list[tuple[str, ProfileSource]]
+
+    @property
+    def recipe(self) -> str:
+        return digest([READER_VERSION, self.name, self.included, self.excluded, self.released_before])
+
+    def contents(self, structures: Path) -> str | None:
+        """None if a file cannot be opened."""
+        with suppress(OSError):
+            profiles = [(chain, source.checksum()) for chain, source in self.profiles]
+            return digest(file_checksum(structures / self.path), profiles)
+        return None
+
+
+def find_sources(wanted: Wanted) -> tuple[list[Source], list[str]]:
+    """The sources, and the listed names that match no file."""
+    listed = read_chain_list(wanted.chains) if wanted.chains else None
+    included = NameIndex((name, name) for name in listed or [])
+    excluded = NameIndex((n, n) for n in (read_chain_list(wanted.exclude) if wanted.exclude else []))
+    profiles = NameIndex(find_profiles(wanted.profiles).items())
+    sources, matched = [], set()
+    for path, name in _name_files(wanted.structures).items():
+        chosen = included.lookup(name)
+        matched.update(listed_name for _, listed_name in chosen)
+        unwanted = sorted({chain for chain, _ in excluded.lookup(name)})
+        if (listed is not None and not chosen) or "" in unwanted:
+            continue
+        own_profiles = sorted(profiles.lookup(name), key=lambda found: (found[0], found[1].name))
+        status = _status(f"{wanted.structures}/{path}")
+        others = [(chain, source.span, _status(source.path)) for chain, source in own_profiles]
+        chains = sorted({chain for chain, _ in chosen}) or [""]
+        stamp = digest([path, status, others])
+        sources.append(
+            Source(path, name, status[0], stamp, chains, unwanted, wanted.released_before, own_profiles)
+        )
+    if not sources:
+        lists = " and ".join(str(path) for path in (wanted.chains, wanted.exclude) if path)
+        raise InputError(f"{lists}: no file under {wanted.structures} is selected")
+    if wanted.profiles and not any(source.profiles for source in sources):
+        raise InputError(
+            f"{wanted.profiles}: no profile is named after a chain, as {sources[0].name}.hhm, "
+            f"{sources[0].name}_A.hhm or the same with .a3m would be"
+        )
+    return sources, [name for name in listed or [] if name not in matched]
+
+
+def _name_files(structures: Path) -> dict[str, str]:
+    """Each file's entry name. Namesakes in different folders take the folder into their name."""
+    files = [
+        (folder, file_name, entry_name(stem))
+        for folder, file_name in walk(structures)
+        if (stem := stem_of(file_name, STRUCTURE_SUFFIXES))
+    ]
+    if not files:
+        raise InputError(f"{structures}: no .pdb, .ent, .cif or .mmcif file, gzipped or not")
+    folders = defaultdict(set)
+    for folder, _, name in files:
+        folders[name].add(folder)
+    return {
+        f"{folder}/{file_name}".removeprefix("./"): safe_name(
+            name if len(folders[name]) == 1 or split_pdb_name(name) else f"{folder}_{name}"
+        )
+        for folder, file_name, name in files
+    }
+
+
+def _status(path: str) -> tuple[int, int, int]:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - pathlib doubles the time to scan a PDB mirror
+    except OSError:
+        return 0, 0, 0  # a broken link, which reading will reject by name
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,67 @@
+"""Read a library. Nothing here writes, so any number of runs can share a read-only one."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tetherfold.errors import InputError
+from tetherfold.formats.tables import read_table
+from tetherfold.library.manifest import read_manifest
+from tetherfold.library.shard import Shard
+from tetherfold.protein.chain import Chain
+from tetherfold.protein.profile import Profile
+
+
+class Library:
+    """The generation that was current on opening. `state` insists on a particular one."""
+
+    def __init__(self, path: Path, state: str | None = None) -> None:
+        self.path = path
+        self.manifest = read_manifest(path)
+        if state not in (None, self.manifest.state):
+            raise InputError(f"{path}: the library was updated during this run; run again")
+        self.index = read_table(self.manifest.folder(path) / "chains.parquet")
+        self._places = {name: place for name, *place in self.index["chain", "shard", "row"].iter_rows()}
+        self._shards = {name: Shard(path / "shards" / name) for name in self.index["shard"].unique()}
+
+    @cached_property
+    def sequences(self) -> pl.DataFrame:
+        """The index rows of each distinct sequence's best structure, by rising profile digest."""
+        return self.index.filter(pl.col("profile_digest").is_first_distinct())
+
+    @property
+    def rejects(self) -> pl.DataFrame:
+        return read_table(self.manifest.folder(self.path) / "rejects.parquet")
+
+    def locate(self, name: str) -> tuple[Shard, int]:
+        shard, row = self._places[name]
+        return self._shards[shard], row
+
+    def chain(self, name: str) -> Chain:
+        shard, row = self.locate(name)
+        return shard.chain(row)
+
+    def profile(self, name: str) -> Profile:
+        shard, row = self.locate(name)
+        return shard.profile(row)
+
+    def burial(self, name: str) -> np.ndarray:
+        shard, row = self.locate(name)
+        return shard.track("burial", row)
+
+    def secondary_structure(self, name: str) -> str:
+        shard, row = self.locate(name)
+        return shard.tracks["dssp"][row].as_py()
+
+    def column_states(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """All the library's column states end to end, and the (start, stop) of each named chain."""
+        states, bounds, total = [], {}, 0
+        for name, shard in self._shards.items():
+            track = shard.tracks["states"].combine_chunks()
+            states.append(track.values.to_numpy())
+            bounds[name] = (track.offsets.to_numpy().astype(np.int64) + total).tolist()
+            total += len(states[-1])
+        places = (self._places[name] for name in names)
+        return np.concatenate(states), np.array([bounds[shard][row : row + 2] for shard, row in places])

@@ -1,0 +1,1 @@
+"""The modelling engine: conformations, cost terms, moves and protocols."""

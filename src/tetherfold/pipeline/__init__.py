@@ -1,0 +1,1 @@
+"""What the Snakefile needs: the configuration, the plan of a run, and its steps."""

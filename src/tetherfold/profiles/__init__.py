@@ -1,0 +1,1 @@
+"""Sequence profiles: building, pseudocounts and column states."""

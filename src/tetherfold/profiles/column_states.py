@@ -1,0 +1,63 @@
+"""An alphabet of 256 profile columns, in which the prefilter reads the library."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tetherfold.formats.tables import read_table, write_table
+from tetherfold.hashing import digest
+from tetherfold.paths import SHIPPED_PARAMETERS
+from tetherfold.protein.profile import BACKGROUND, Profile
+from tetherfold.protein.residues import AMINO_ACIDS, UNKNOWN, substitution_scores
+
+FILE_NAME = "column_states.parquet"
+_SCHEMA = pl.Schema(dict.fromkeys(AMINO_ACIDS, pl.Float32()))
+_STATES = 256
+_SAMPLED_COLUMNS = 200_000
+
+
+@cache
+def _substitutions() -> np.ndarray:
+    odds = 10 ** (substitution_scores("GONNET1992")[:UNKNOWN, :UNKNOWN] / 10) * BACKGROUND
+    return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def template_columns(profile: Profile) -> np.ndarray:
+    """Amino-acid probabilities with the pseudocounts that HHsearch gives a template."""
+    frequencies, admixture = profile.frequencies, 1 / (1 + profile.depths[:, None] / 1.5)
+    return (1 - admixture) * frequencies + admixture * (frequencies @ _substitutions())
+
+
+class ColumnStates:
+    def __init__(self, probabilities: np.ndarray) -> None:
+        self.probabilities = probabilities
+        self.digest = digest(probabilities.tobytes())
+        self._roots = np.sqrt(probabilities).T
+
+    def of(self, profile: Profile) -> np.ndarray:
+        """Each column's nearest state by Hellinger distance."""
+        return (np.sqrt(template_columns(profile)) @ self._roots).argmax(axis=1).astype(np.uint8)
+
+    @classmethod
+    def fit(cls, profiles: list[Profile], seed: int) -> "ColumnStates":
+        """The 21 columns of bare sequences, and k-means centres of the profiles' columns."""
+        from scipy.cluster.vq import kmeans2  # slow to import, and searches do not need it
+
+        bare = template_columns(Profile.from_sequence(AMINO_ACIDS + "X"))
+        random = np.random.default_rng(seed)
+        columns = np.concatenate([template_columns(profile) for profile in profiles])
+        sample = random.permutation(columns)[:_SAMPLED_COLUMNS]
+        _, labels = kmeans2(np.sqrt(sample), _STATES - len(bare), 25, minit="points", seed=random)
+        centres = [sample[labels == label].mean(axis=0) for label in np.unique(labels)]
+        return cls(np.vstack([bare, centres]).astype(np.float32))
+
+    def write(self, path: Path, provenance: dict[str, object]) -> None:
+        table = pl.DataFrame(self.probabilities, schema=_SCHEMA, orient="row")
+        write_table(path, table, _SCHEMA, provenance=provenance)
+
+
+@cache
+def shipped_states() -> ColumnStates:
+    return ColumnStates(read_table(SHIPPED_PARAMETERS / FILE_NAME).to_numpy())

@@ -1,0 +1,34 @@
+"""Find and run the hhsearch program."""
+
+import importlib.util
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from tetherfold.errors import InputError
+
+
+@cache
+def executable() -> Path:
+    """The build that is installed with tetherfold or, where there is none, the one on PATH."""
+    package = importlib.util.find_spec("colabfold_binaries")
+    if package and package.origin:
+        return Path(package.origin).parent / "bin" / "hhsearch"
+    if on_path := shutil.which("hhsearch"):
+        return Path(on_path).resolve()
+    raise InputError("hhsearch is not installed: put HH-suite 3.3 on PATH")
+
+
+def run_hhsearch(folder: Path, longest: int, *arguments: object) -> None:
+    """Run in `folder` on one thread; `longest` is the most residues in any profile or row."""
+    fixed = [
+        *("-e", 0),  # otherwise the best hits are merged into the query, and pairs interact
+        *("-maxres", longest + 3),  # buffers of this size are cleared at every start
+        *("-cpu", 1, "-v", 1, "-o", "/dev/null", "-nocontxt"),
+    ]
+    command = [str(word) for word in (executable(), *fixed, *arguments)]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        cause = " ".join(result.stderr.split())[-300:] or f"exit status {result.returncode}"
+        raise InputError(f"hhsearch failed: {cause}")

@@ -1,0 +1,1 @@
+"""Chain and alignment types, geometry, secondary structure and scores."""

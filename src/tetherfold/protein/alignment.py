@@ -1,0 +1,51 @@
+"""Alignments between a query and a template, in sequence positions counted from 0."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The matched pairs of one hit, in rising order, each with its posterior probability."""
+
+    template: str
+    log_pvalue: float
+    query_positions: np.ndarray
+    template_positions: np.ndarray
+    posteriors: np.ndarray
+
+    def identity(self, query_types: np.ndarray, template_types: np.ndarray) -> float:
+        """The fraction of matched pairs with the same residue."""
+        same = query_types[self.query_positions] == template_types[self.template_positions]
+        return float(same.mean())
+
+    def onto_query(self, values: np.ndarray, query_length: int) -> np.ndarray:
+        """A template's per-residue values at the query's positions, NaN where unaligned."""
+        mapped = np.full((query_length, *values.shape[1:]), np.nan)
+        mapped[self.query_positions] = values[self.template_positions]
+        return mapped
+
+
+def pair_sequences(first: str, second: str) -> tuple[np.ndarray, np.ndarray, float]:
+    """Match two versions of one sequence, which may differ by tags, gaps and mutations.
+
+    Returns the matched positions of each, and the identity over the shorter one's known residues.
+    """
+    if first == second:
+        return np.arange(len(first)), np.arange(len(first)), 1.0
+    from Bio.Align import PairwiseAligner  # slow to import, and equal sequences are the rule
+
+    aligner = PairwiseAligner(
+        wildcard="X",
+        match_score=2,
+        mismatch_score=-1,
+        open_gap_score=-4,
+        extend_gap_score=-0.05,
+        end_gap_score=0,
+    )
+    indices = aligner.align(first, second)[0].indices
+    i, j = indices[:, (indices >= 0).all(axis=0)]
+    same = sum(first[a] == second[b] != "X" for a, b in zip(i, j))
+    known = min(len(sequence) - sequence.count("X") for sequence in (first, second))
+    return i, j, same / max(known, 1)

@@ -1,0 +1,51 @@
+"""Stereochemical faults that no finished model may have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from tetherfold.protein.chain import Chain
+from tetherfold.protein.geometry import distances, is_left_handed
+from tetherfold.protein.residues import CB, CYS, HAS_ATOM, C, N
+
+CLASH_DISTANCE = 2.2
+PEPTIDE_BOND_RANGE = (1.2, 1.45)
+SG = CB + 1
+
+
+@dataclass(frozen=True)
+class Faults:
+    """The residues, counted from 0, that have each kind of fault."""
+
+    missing_atoms: np.ndarray
+    broken_bonds: np.ndarray
+    d_residues: np.ndarray
+    clashes: np.ndarray
+
+    @property
+    def residues(self) -> np.ndarray:
+        return np.unique(np.concatenate(list(vars(self).values())))
+
+    def describe(self) -> str:
+        return "; ".join(
+            f"{kind.replace('_', ' ')} at {', '.join(map(str, residues + 1))}"
+            for kind, residues in vars(self).items()
+            if len(residues)
+        )
+
+
+def find_faults(chain: Chain) -> Faults:
+    present = ~np.isnan(chain.xyz[..., 0])
+    bonds = distances(chain.xyz[:-1, C], chain.xyz[1:, N])
+    residues, slots = np.nonzero(present)
+    a, b = KDTree(chain.xyz[present]).query_pairs(CLASH_DISTANCE, output_type="ndarray").T
+    peptide = (residues[b] == residues[a] + 1) & (slots[a] == C) & (slots[b] == N)
+    sulfur = (chain.types[residues] == CYS) & (slots == SG)
+    clashing = (residues[a] != residues[b]) & ~peptide & ~(sulfur[a] & sulfur[b])
+    return Faults(
+        missing_atoms=np.flatnonzero((HAS_ATOM[chain.types] & ~present).any(axis=1)),
+        broken_bonds=np.flatnonzero(bonds != bonds.clip(*PEPTIDE_BOND_RANGE)),
+        d_residues=np.flatnonzero(is_left_handed(chain.xyz)),
+        clashes=np.union1d(residues[a[clashing]], residues[b[clashing]]),
+    )

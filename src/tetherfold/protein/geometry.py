@@ -1,0 +1,65 @@
+"""Distances, angles and torsions over arrays of points; NaN in gives NaN out."""
+
+import numpy as np
+
+from tetherfold.protein.residues import CA, CB, C, N
+
+MAX_PEPTIDE_BOND = 2.0
+"""A longer C-N distance is a chain break."""
+
+
+def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(a - b, axis=-1)
+
+
+def unit_vectors(v: np.ndarray) -> np.ndarray:
+    return v / (np.linalg.norm(v, axis=-1, keepdims=True) + 1e-12)
+
+
+def angles(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    return np.arccos(np.clip(np.vecdot(unit_vectors(a - b), unit_vectors(c - b)), -1, 1))
+
+
+def torsions(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
+    axis = unit_vectors(c - b)
+    first, second = np.cross(b - a, axis), np.cross(axis, d - c)
+    return np.arctan2(np.vecdot(np.cross(first, second), axis), np.vecdot(first, second))
+
+
+def wrapped(radians: np.ndarray) -> np.ndarray:
+    return (radians + np.pi) % (2 * np.pi) - np.pi
+
+
+def peptide_bonds(xyz: np.ndarray) -> np.ndarray:
+    """Whether each residue but the last is bonded to the next."""
+    return distances(xyz[:-1, C], xyz[1:, N]) < MAX_PEPTIDE_BOND
+
+
+def backbone_torsions(xyz: np.ndarray) -> np.ndarray:
+    """φ, ψ and the ω that precedes each residue, shape (length, 3); NaN across breaks."""
+    this, after = xyz[:-1], xyz[1:]
+    bonded = np.where(peptide_bonds(xyz), 1.0, np.nan)
+    result = np.full((len(xyz), 3), np.nan)
+    result[1:, 0] = bonded * torsions(this[:, C], after[:, N], after[:, CA], after[:, C])
+    result[:-1, 1] = bonded * torsions(this[:, N], this[:, CA], this[:, C], after[:, N])
+    result[1:, 2] = bonded * torsions(this[:, CA], this[:, C], after[:, N], after[:, CA])
+    return result
+
+
+def backbone_frames(xyz: np.ndarray) -> np.ndarray:
+    """Rotations from each residue's frame: C lies on x from CA, and N in the xy-plane."""
+    x = unit_vectors(xyz[..., C, :] - xyz[..., CA, :])
+    z = unit_vectors(np.cross(x, xyz[..., N, :] - xyz[..., CA, :]))
+    return np.stack([x, np.cross(z, x), z], axis=-1)
+
+
+def beta_carbons(xyz: np.ndarray) -> np.ndarray:
+    """CB as the backbone implies it, for glycine too; CA where only that is known."""
+    implied = xyz[:, CA] + backbone_frames(xyz) @ np.array([-0.53, -0.77, -1.21])
+    return np.where(np.isnan(implied), xyz[:, CA], implied)
+
+
+def is_left_handed(xyz: np.ndarray) -> np.ndarray:
+    """Whether each residue has the D configuration at CA."""
+    n, c, cb = (xyz[:, slot] - xyz[:, CA] for slot in (N, C, CB))
+    return np.vecdot(np.cross(n, c), cb) < 0

@@ -1,0 +1,1 @@
+"""From alignments to distance restraints, and the training behind them."""

@@ -1,0 +1,1 @@
+"""Template search: the prefilter, HHsearch and the all-vs-all."""
