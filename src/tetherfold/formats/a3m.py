@@ -26,7 +26,9 @@ def parse_a3m(text: str) -> list[str]:
     for header, row in records:
         columns = len(row.translate(_NO_INSERTIONS))
         if columns != width:
-            raise InputError(f"row {header[:40]!r} has {columns} columns, and the first has {width}")
+            raise InputError(
+                f"row {header[:40]!r} has {columns} columns, and the first has {width}"
+            )
     return [row for _, row in records]
 
 

@@ -86,11 +86,11 @@ def walk(folder: Path) -> Iterator[tuple[str, str]]:
 
 
 @contextmanager
-def locked(path: Path, busy: str) -> Iterator[None]:
-    """Hold a lock that the system releases when this process ends, however it ends."""
+def locked(path: Path, busy: str) -> Iterator[int]:
+    """Hold a lock that the system releases when its holders end, however they end."""
     with path.open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise InputError(busy) from error
-        yield
+        yield file.fileno()

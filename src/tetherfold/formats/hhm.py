@@ -31,8 +31,12 @@ def parse_hhm(text: str) -> Profile:
     if not lines or len(lines) != 2 * int(length[1]):
         raise InputError(f"the profile declares {length[1]} columns but has {len(lines) // 2}")
     try:
-        emissions = np.loadtxt(io.StringIO("\n".join(lines[::2])), int, usecols=range(2, 22), ndmin=2)
-        rest_of_column = np.loadtxt(io.StringIO("\n".join(lines[1::2])), int, usecols=range(10), ndmin=2)
+        emissions = np.loadtxt(
+            io.StringIO("\n".join(lines[::2])), int, usecols=range(2, 22), ndmin=2
+        )
+        rest_of_column = np.loadtxt(
+            io.StringIO("\n".join(lines[1::2])), int, usecols=range(10), ndmin=2
+        )
     except ValueError as error:
         raise InputError(f"a profile column is malformed: {error}") from error
     columns = np.hstack([emissions, rest_of_column]).clip(0, IMPOSSIBLE).astype(np.uint16)

@@ -37,7 +37,9 @@ def read_entry(path: Path) -> Entry:
         try:
             return _parse(text)
         except (RuntimeError, ValueError, IndexError) as error:
-            raise InputError(f"not readable as PDB or mmCIF: {' '.join(str(error).split())}") from error
+            raise InputError(
+                f"not readable as PDB or mmCIF: {' '.join(str(error).split())}"
+            ) from error
 
 
 def _parse(text: str) -> Entry:
@@ -79,7 +81,9 @@ def _parse(text: str) -> Entry:
         raise InputError("holds no protein chain")
     if not any(deposited.chain.name == "A" for deposited in chains):
         chains = [replace(d, chain=replace(d.chain, name=d.chain.name or "A")) for d in chains]
-    return Entry(read_experiment(structure, block, text), chains, groups, read_assemblies(structure))
+    return Entry(
+        read_experiment(structure, block, text), chains, groups, read_assemblies(structure)
+    )
 
 
 def _is_amino_acid(residue: gemmi.Residue) -> bool:
@@ -122,7 +126,9 @@ def _read_chain(
     chain = Chain(name, sequence, atoms[..., :3].copy())
     if np.ptp(chain.xyz[chain.resolved, CA], axis=0).max() == 0 and chain.resolved.sum() > 1:
         raise InputError(f"every residue of chain {name} has the same coordinates")
-    return DepositedChain(chain, name, residues[0].subchain, names, numbers, atoms[..., 3]), attached
+    return DepositedChain(
+        chain, name, residues[0].subchain, names, numbers, atoms[..., 3]
+    ), attached
 
 
 def _positions_from_numbers(residues: list[gemmi.Residue]) -> np.ndarray:

@@ -72,7 +72,9 @@ def _unchanged(
         if recipe != source.recipe:
             continue
         if stamp != source.stamp:
-            touched[source.stamp] = remembered.get(source.stamp) or source.contents(wanted.structures)
+            touched[source.stamp] = remembered.get(source.stamp) or source.contents(
+                wanted.structures
+            )
         if touched.get(source.stamp, contents) == contents:
             unchanged.add(source.path)
     if touched != remembered:

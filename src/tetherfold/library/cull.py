@@ -1,12 +1,11 @@
 """Choose a non-redundant set of good chains, as the PISCES server does."""
 
-from dataclasses import dataclass
-
 import polars as pl
 import pyhmmer
 from pyhmmer.easel import Alphabet, DigitalSequenceBlock, TextSequence
 
 from tetherfold.library.store import Library
+from tetherfold.settings import CullSettings
 
 _METHODS = {"xray": "X-RAY", "nmr": "NMR", "em": "ELECTRON"}
 # Identity means nothing in a chance alignment, or in one over a small part of both chains.
@@ -14,25 +13,19 @@ _MAX_EVALUE = 1e-6
 _MIN_OVERLAP = 0.5
 
 
-@dataclass(frozen=True)
-class Criteria:
-    """A limit that is set also drops the chains whose value is unknown."""
+def cull(library: Library, criteria: CullSettings) -> pl.DataFrame:
+    """Index rows, best resolution first; no two are more than `max_identity` percent identical.
 
-    methods: list[str]
-    max_resolution: float | None
-    max_r_factor: float | None
-    min_length: int
-    max_length: int
-    max_identity: float
-
-
-def cull(library: Library, criteria: Criteria) -> pl.DataFrame:
-    """Index rows, best resolution first; no two are more than `max_identity` percent identical."""
+    A limit that is set also drops the chains whose value is unknown.
+    """
     passing = [pl.col("length").is_between(criteria.min_length, criteria.max_length)]
     if criteria.methods:
         names = [_METHODS[method] for method in criteria.methods]
         passing.append(pl.col("method").str.to_uppercase().str.contains_any(names))
-    for column, limit in (("resolution", criteria.max_resolution), ("r_work", criteria.max_r_factor)):
+    for column, limit in (
+        ("resolution", criteria.max_resolution),
+        ("r_work", criteria.max_r_factor),
+    ):
         if limit is not None:
             passing.append(pl.col(column) <= limit)
     ranked = library.index.filter(passing).sort("resolution", "r_work", "chain", nulls_last=True)

@@ -3,7 +3,7 @@
 import gzip
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,18 +33,14 @@ class Mirror:
     def __init__(self, address: str, retries: int) -> None:
         self._address, self._retries = address.rstrip("/"), retries
 
-    def fetch(self, names: list[str], folder: Path, notify: Callable[[Outcome], None]) -> list[Outcome]:
+    def fetch(self, names: list[str], folder: Path) -> Iterator[Outcome]:
         """Bring each name's entry into `folder` as gzipped mmCIF, unless it is there already."""
         entries = {(split_pdb_name(name) or [name])[0]: None for name in names}
-        outcomes = []
         pool = ThreadPoolExecutor(_CONNECTIONS)
         try:
-            for outcome in pool.map(lambda entry: self._fetch_entry(entry, folder), entries):
-                notify(outcome)
-                outcomes.append(outcome)
+            yield from pool.map(lambda entry: self._fetch_entry(entry, folder), entries)
         finally:
             pool.shutdown(cancel_futures=True)
-        return outcomes
 
     def _fetch_entry(self, entry: str, folder: Path) -> Outcome:
         if not split_pdb_name(entry):
@@ -78,7 +74,9 @@ class Mirror:
             if response.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 response.raise_for_status()
                 path.parent.mkdir(parents=True, exist_ok=True)
-                with part.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
+                with part.open(
+                    "ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb"
+                ) as file:
                     file.writelines(response.iter_content(1 << 12))
         try:
             if not gzip.decompress(part.read_bytes()):
@@ -92,7 +90,9 @@ class Mirror:
     @cached_property
     def _successors(self) -> dict[str, list[str]]:
         """The archive's obsolete entries, with whatever replaced them."""
-        response = requests.get(f"{self._address}/data/status/obsolete.dat", timeout=_TIMEOUT_SECONDS)
+        response = requests.get(
+            f"{self._address}/data/status/obsolete.dat", timeout=_TIMEOUT_SECONDS
+        )
         if response.status_code == HTTPStatus.NOT_FOUND:
             return {}
         response.raise_for_status()

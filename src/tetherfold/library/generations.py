@@ -46,7 +46,9 @@ def commit(library: Path, changes: Changes, incoming: list[Path]) -> Manifest:
     with _writing(library):
         base = find_manifest(library)
         if (base.generation if base else 0) != changes.base:
-            raise InputError(f"{library}: another process changed this library meanwhile; run again")
+            raise InputError(
+                f"{library}: another process changed this library meanwhile; run again"
+            )
         paths = _paths_by_shard(library, base, set(changes.kept)) if base else {}
         for folder in incoming:
             shard = Shard(folder.rename(_new_shard(library)))
@@ -79,7 +81,9 @@ def compact(library: Path) -> Manifest:
             paths[name] = live
         rejects = read_table(base.folder(library) / "rejects.parquet")
         unmatched = rejects.filter(pl.col("path").is_null())["chain"].to_list()
-        manifest = _publish(library, replace(base, generation=base.generation + 1), paths, unmatched)
+        manifest = _publish(
+            library, replace(base, generation=base.generation + 1), paths, unmatched
+        )
         in_use = {manifest.folder(library), *(library / "shards" / name for name in paths)}
         for kind in ("shards", "generations", "incoming"):
             for folder in set(library.glob(f"{kind}/*/")) - in_use:
@@ -121,7 +125,9 @@ def _publish(
     ).sort("path", "chain")
     if index.is_empty():
         path, _, reason = rejects.drop_nulls("path").select(REJECTS.names()).row(0)
-        raise InputError(f"{manifest.structures}: no usable chain. The first cause: {path}: {reason}")
+        raise InputError(
+            f"{manifest.structures}: no usable chain. The first cause: {path}: {reason}"
+        )
 
     folder = manifest.folder(library)
     write_table(folder / "files.parquet", files.sort("path"), FILES)
@@ -144,9 +150,13 @@ def _live_rows(shard: Shard, paths: list[str]) -> tuple[pl.DataFrame, pl.DataFra
     name, is_live = pl.lit(shard.folder.name).alias("shard"), pl.col("path").is_in(paths)
     files = pl.DataFrame(shard.files.drop_columns(["groups", "assemblies"]))
     light = ["path", "chain", "sequence", "selected", "resolved", "profile_digest", "neff"]
-    chains = pl.DataFrame(shard.chains.select(light)).with_row_index("row").filter(is_live, "selected")
+    chains = (
+        pl.DataFrame(shard.chains.select(light)).with_row_index("row").filter(is_live, "selected")
+    )
     digests = pl.Series([digest(sequence) for sequence in chains["sequence"]], dtype=_TEXT)
-    chains = chains.with_columns(name, length=pl.col("sequence").str.len_bytes(), sequence_digest=digests)
+    chains = chains.with_columns(
+        name, length=pl.col("sequence").str.len_bytes(), sequence_digest=digests
+    )
     return files.filter(is_live).with_columns(name), chains.drop("sequence")
 
 

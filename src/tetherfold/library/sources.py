@@ -54,7 +54,9 @@ class Source:
 
     @property
     def recipe(self) -> str:
-        return digest([READER_VERSION, self.name, self.included, self.excluded, self.released_before])
+        return digest(
+            [READER_VERSION, self.name, self.included, self.excluded, self.released_before]
+        )
 
     def contents(self, structures: Path) -> str | None:
         """None if a file cannot be opened."""
@@ -68,7 +70,9 @@ def find_sources(wanted: Wanted) -> tuple[list[Source], list[str]]:
     """The sources, and the listed names that match no file."""
     listed = read_chain_list(wanted.chains) if wanted.chains else None
     included = NameIndex((name, name) for name in listed or [])
-    excluded = NameIndex((n, n) for n in (read_chain_list(wanted.exclude) if wanted.exclude else []))
+    excluded = NameIndex(
+        (n, n) for n in (read_chain_list(wanted.exclude) if wanted.exclude else [])
+    )
     profiles = NameIndex(find_profiles(wanted.profiles).items())
     sources, matched = [], set()
     for path, name in _name_files(wanted.structures).items():
@@ -83,7 +87,9 @@ def find_sources(wanted: Wanted) -> tuple[list[Source], list[str]]:
         chains = sorted({chain for chain, _ in chosen}) or [""]
         stamp = digest([path, status, others])
         sources.append(
-            Source(path, name, status[0], stamp, chains, unwanted, wanted.released_before, own_profiles)
+            Source(
+                path, name, status[0], stamp, chains, unwanted, wanted.released_before, own_profiles
+            )
         )
     if not sources:
         lists = " and ".join(str(path) for path in (wanted.chains, wanted.exclude) if path)

@@ -23,8 +23,12 @@ class Library:
         if state not in (None, self.manifest.state):
             raise InputError(f"{path}: the library was updated during this run; run again")
         self.index = read_table(self.manifest.folder(path) / "chains.parquet")
-        self._places = {name: place for name, *place in self.index["chain", "shard", "row"].iter_rows()}
-        self._shards = {name: Shard(path / "shards" / name) for name in self.index["shard"].unique()}
+        self._places = {
+            name: place for name, *place in self.index["chain", "shard", "row"].iter_rows()
+        }
+        self._shards = {
+            name: Shard(path / "shards" / name) for name in self.index["shard"].unique()
+        }
 
     @cached_property
     def sequences(self) -> pl.DataFrame:
@@ -64,4 +68,6 @@ class Library:
             bounds[name] = (track.offsets.to_numpy().astype(np.int64) + total).tolist()
             total += len(states[-1])
         places = (self._places[name] for name in names)
-        return np.concatenate(states), np.array([bounds[shard][row : row + 2] for shard, row in places])
+        return np.concatenate(states), np.array(
+            [bounds[shard][row : row + 2] for shard, row in places]
+        )

@@ -23,7 +23,9 @@ def executable() -> Path:
 def run_hhsearch(folder: Path, longest: int, *arguments: object) -> None:
     """Run in `folder` on one thread; `longest` is the most residues in any profile or row."""
     fixed = [
-        *("-e", 0),  # otherwise the best hits are merged into the query, and pairs interact
+        # Hits within -e are merged into the query, so pairs would interact, or hhsearch crash for
+        # want of their A3M. Zero is not enough: a long close hit's E-value underflows to it.
+        *("-e", -1),
         *("-maxres", longest + 3),  # buffers of this size are cleared at every start
         *("-cpu", 1, "-v", 1, "-o", "/dev/null", "-nocontxt"),
     ]

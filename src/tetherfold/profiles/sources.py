@@ -54,5 +54,7 @@ def find_profiles(location: Path | None) -> dict[str, ProfileSource]:
             data = path.removesuffix("ffindex") + "ffdata"
             for record, offset, size in read_index(Path(path)):
                 stem = stem_of(record, PROFILE_SUFFIXES) or record
-                found.append(ProfileSource(stem, data, name.endswith("a3m.ffindex"), (offset, size)))
+                found.append(
+                    ProfileSource(stem, data, name.endswith("a3m.ffindex"), (offset, size))
+                )
     return {source.name: source for source in sorted(found, key=lambda s: not s.is_alignment)}

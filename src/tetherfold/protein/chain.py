@@ -27,6 +27,6 @@ class Chain:
     def ca(self) -> np.ndarray:
         return np.ascontiguousarray(self.xyz[:, CA])
 
-    @property
+    @cached_property
     def resolved(self) -> np.ndarray:
         return ~np.isnan(self.ca[:, 0])

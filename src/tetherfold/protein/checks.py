@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from tetherfold.protein.chain import Chain
 from tetherfold.protein.geometry import distances, is_left_handed
 from tetherfold.protein.residues import CB, CYS, HAS_ATOM, C, N
 
@@ -35,17 +34,17 @@ class Faults:
         )
 
 
-def find_faults(chain: Chain) -> Faults:
-    present = ~np.isnan(chain.xyz[..., 0])
-    bonds = distances(chain.xyz[:-1, C], chain.xyz[1:, N])
+def find_faults(types: np.ndarray, xyz: np.ndarray) -> Faults:
+    present = ~np.isnan(xyz[..., 0])
+    bonds = distances(xyz[:-1, C], xyz[1:, N])
     residues, slots = np.nonzero(present)
-    a, b = KDTree(chain.xyz[present]).query_pairs(CLASH_DISTANCE, output_type="ndarray").T
+    a, b = KDTree(xyz[present]).query_pairs(CLASH_DISTANCE, output_type="ndarray").T
     peptide = (residues[b] == residues[a] + 1) & (slots[a] == C) & (slots[b] == N)
-    sulfur = (chain.types[residues] == CYS) & (slots == SG)
+    sulfur = (types[residues] == CYS) & (slots == SG)
     clashing = (residues[a] != residues[b]) & ~peptide & ~(sulfur[a] & sulfur[b])
     return Faults(
-        missing_atoms=np.flatnonzero((HAS_ATOM[chain.types] & ~present).any(axis=1)),
+        missing_atoms=np.flatnonzero((HAS_ATOM[types] & ~present).any(axis=1)),
         broken_bonds=np.flatnonzero(bonds != bonds.clip(*PEPTIDE_BOND_RANGE)),
-        d_residues=np.flatnonzero(is_left_handed(chain.xyz)),
+        d_residues=np.flatnonzero(is_left_handed(xyz)),
         clashes=np.union1d(residues[a[clashing]], residues[b[clashing]]),
     )

@@ -22,7 +22,9 @@ def score_model(models: list[Chain], natives: list[Chain]) -> dict[str, float]:
     matching = [candidate for candidate in candidates if candidate[4] >= _MIN_IDENTITY]
     if not matching:
         identity = max(candidate[4] for candidate in candidates)
-        raise InputError(f"the model and the native are different proteins ({identity:.0%} identity)")
+        raise InputError(
+            f"the model and the native are different proteins ({identity:.0%} identity)"
+        )
     model, native, in_model, in_native, _ = max(matching, key=lambda c: len(c[2]) * c[4])
 
     xyz = np.full_like(native.xyz, np.nan)

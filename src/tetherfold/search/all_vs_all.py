@@ -19,8 +19,9 @@ from tetherfold.errors import InputError
 from tetherfold.formats.tables import read_metadata, read_table, write_table
 from tetherfold.library.store import Library
 from tetherfold.search.hits import Hit, ranked, read_hits, write_hits
+from tetherfold.search.method import log_pvalue_limit, method_of
 from tetherfold.search.searcher import Searcher
-from tetherfold.search.settings import SearchSettings
+from tetherfold.settings import SearchSettings
 
 ROSTER = pl.Schema(
     {
@@ -57,15 +58,24 @@ class AllVsAll:
             for query, hits in read_hits(*self.tables(batch)).items()
         }
 
+    def failures(self) -> dict[str, str]:
+        """The queries that could not be searched, with the cause. A later search tries them again."""
+        records = map(read_metadata, sorted(self.folder.glob("*.hits.parquet")))
+        return {name: cause for record in records for name, cause in record["failures"].items()}
+
     def start(
         self, library: Library, settings: SearchSettings, queries: int | None, batches: int
     ) -> None:
         """Write the roster."""
         roster = library.sequences.with_columns(rank=pl.col("sequence_digest").rank("ordinal") - 1)
         batch = pl.col("profile_digest").str.head(8).str.to_integer(base=16) * batches // 16**8
-        roster = roster.with_columns(batch=pl.when(pl.col("rank") < (queries or len(roster))).then(batch))
-        limit = settings.log_pvalue_limit(len(roster))
-        write_table(self.roster_path, roster, ROSTER, method=settings.method, log_pvalue_limit=limit)
+        roster = roster.with_columns(
+            batch=pl.when(pl.col("rank") < (queries or len(roster))).then(batch)
+        )
+        limit = log_pvalue_limit(settings, len(roster))
+        write_table(
+            self.roster_path, roster, ROSTER, method=method_of(settings), log_pvalue_limit=limit
+        )
 
     def search_batch(self, library: Library, settings: SearchSettings, batch: int) -> None:
         roster = self.roster.with_row_index("number")
@@ -110,7 +120,9 @@ class AllVsAll:
         floor = limit + _HEADROOM
         for earlier in self._predecessors():
             old = earlier.roster
-            unsearched = np.flatnonzero(~roster["profile_digest"].is_in(old["profile_digest"].implode()))
+            unsearched = np.flatnonzero(
+                ~roster["profile_digest"].is_in(old["profile_digest"].implode())
+            )
             shared = old.drop_nulls("batch").join(queries, on="profile_digest", suffix="_now")
             for (batch,), members in shared.group_by("batch"):
                 tables = earlier.tables(batch)
@@ -120,10 +132,15 @@ class AllVsAll:
                 floor = min(floor, record["log_pvalue_floor"])
                 stored = read_hits(*tables)
                 for then, now in members["chain", "chain_now"].iter_rows():
-                    if then in record["failures"] or (now in known and len(known[now][1]) <= len(unsearched)):
+                    if then in record["failures"] or (
+                        now in known and len(known[now][1]) <= len(unsearched)
+                    ):
                         continue
                     hits = [
-                        replace(hit, alignment=replace(hit.alignment, template=names[hit.template_profile]))
+                        replace(
+                            hit,
+                            alignment=replace(hit.alignment, template=names[hit.template_profile]),
+                        )
                         for hit in stored.get(then, [])
                         if hit.template_profile in names
                     ]

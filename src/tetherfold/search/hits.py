@@ -81,7 +81,9 @@ def read_hits(hits: Path, pairs: Path) -> dict[str, list[Hit]]:
     start = 0
     for query, template, profile, log_pvalue, estimate, columns in read_table(hits).iter_rows():
         rows = slice(start, start + columns)
-        alignment = Alignment(template, log_pvalue, in_query[rows], in_template[rows], posteriors[rows])
+        alignment = Alignment(
+            template, log_pvalue, in_query[rows], in_template[rows], posteriors[rows]
+        )
         by_query.setdefault(query, []).append(Hit(alignment, profile, estimate))
         start += columns
     return by_query

@@ -51,7 +51,9 @@ def alignment_scores(query: Profile, templates: StateSequences) -> np.ndarray:
     return best_local_scores(table, templates.states, templates.spans, _GAP_OPEN, _GAP_EXTEND)
 
 
-def regression_terms(query: Profile, templates: StateSequences, scores: np.ndarray) -> list[np.ndarray]:
+def regression_terms(
+    query: Profile, templates: StateSequences, scores: np.ndarray
+) -> list[np.ndarray]:
     lengths = templates.spans[:, 1] - templates.spans[:, 0]
     factors = (
         np.ones(len(scores)),

@@ -38,9 +38,13 @@ def fit_prefilter(library: Library, seed: int) -> tuple[ColumnStates, list[float
             query = with_context_pseudocounts(profile)
             scores = alignment_scores(query, templates)
             # Only the tail is ever near a limit; a random few keep every kind of pair in the fit.
-            chosen = np.union1d(np.argsort(scores)[-_TOP_SCORES:], random.choice(len(scores), _TOP_SCORES))
+            chosen = np.union1d(
+                np.argsort(scores)[-_TOP_SCORES:], random.choice(len(scores), _TOP_SCORES)
+            )
             chosen = chosen[scores[chosen] < CEILING]
-            terms.append(np.column_stack(regression_terms(query, templates[chosen], scores[chosen])))
+            terms.append(
+                np.column_stack(regression_terms(query, templates[chosen], scores[chosen]))
+            )
             log_pvalues += hhsearch.log_pvalues(query, chosen.tolist())
     design, observed = np.concatenate(terms), np.array(log_pvalues)
     in_tail = design @ np.linalg.lstsq(design, observed)[0] < _TAIL

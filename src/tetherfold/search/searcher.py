@@ -11,8 +11,9 @@ from tetherfold.profiles.context import with_context_pseudocounts
 from tetherfold.protein.profile import Profile
 from tetherfold.search.hhsearch import HHsearch
 from tetherfold.search.hits import Hit, ranked
+from tetherfold.search.method import log_pvalue_limit
 from tetherfold.search.prefilter import SLACK, StateSequences, estimated_log_pvalues
-from tetherfold.search.settings import SearchSettings
+from tetherfold.settings import SearchSettings
 
 
 class Searcher:
@@ -21,10 +22,11 @@ class Searcher:
     def __init__(self, library: Library, settings: SearchSettings) -> None:
         self._library, self._settings = library, settings
         self._names, self._digests, self._owners = (
-            column.to_list() for column in library.sequences["chain", "profile_digest", "profile_of"]
+            column.to_list()
+            for column in library.sequences["chain", "profile_digest", "profile_of"]
         )
         self._hhsearch = HHsearch(self.profile)
-        self.log_pvalue_limit = settings.log_pvalue_limit(len(self._names))
+        self.log_pvalue_limit = log_pvalue_limit(settings, len(self._names))
 
     def close(self) -> None:
         self._hhsearch.close()
@@ -35,7 +37,9 @@ class Searcher:
     @cached_property
     def _spelled(self) -> StateSequences:
         states, spans = self._library.column_states(self._owners)
-        return StateSequences(shipped_states(), states, spans, self._library.sequences["neff"].to_numpy())
+        return StateSequences(
+            shipped_states(), states, spans, self._library.sequences["neff"].to_numpy()
+        )
 
     def search(
         self, query: Profile, among: np.ndarray | None = None, limit: float | None = None

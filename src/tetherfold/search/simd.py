@@ -79,10 +79,14 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def shifted(typing: Any, vector: Any, by: Any, fill: Any) -> Any:
     """Each lane takes the value `by` lanes below it; `by` is a constant."""
-    lanes = [lane - by.literal_value if lane >= by.literal_value else LANES for lane in range(LANES)]
+    lanes = [
+        lane - by.literal_value if lane >= by.literal_value else LANES for lane in range(LANES)
+    ]
     return _BYTES(vector, by, fill), lambda _, builder, __, a: _shuffle(builder, a[0], a[2], lanes)
 
 
 @intrinsic
 def largest(typing: Any, vector: Any) -> Any:
-    return types.int8(vector), lambda _, builder, __, a: _call(builder, "vector.reduce.smax", _BYTE, a)
+    return types.int8(vector), lambda _, builder, __, a: _call(
+        builder, "vector.reduce.smax", _BYTE, a
+    )

@@ -1,0 +1,74 @@
+"""tetherfold: from structure files to scored models. With no settings, this runs the example."""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "rules/common.smk"
+include: "rules/library.smk"
+include: "rules/search.smk"
+include: "rules/train.smk"
+include: "rules/model.smk"
+include: "rules/report.smk"
+
+
+localrules:
+    all,
+    library,
+    cull,
+    train,
+    stereochemistry,
+    prefilter,
+    search,
+    model,
+
+
+rule all:
+    default_target: True
+    input:
+        RECORD,
+        rules.training_report.output if TRAINS_PARAMETERS else [],
+        [rules.gather_hits.output, rules.summarise.output] if TARGETS.batches else [],
+
+
+rule library:
+    input:
+        RECORD,
+
+
+rule cull:
+    input:
+        RECORD,
+        rules.cull_chains.output,
+
+
+rule train:
+    input:
+        RECORD,
+        rules.training_report.output,
+
+
+rule stereochemistry:
+    input:
+        RECORD,
+        rules.fit_stereochemistry.output,
+
+
+rule prefilter:
+    input:
+        RECORD,
+        rules.fit_prefilter.output,
+
+
+rule search:
+    input:
+        RECORD,
+        rules.gather_hits.output,
+
+
+rule model:
+    input:
+        RECORD,
+        rules.gather_hits.output,
+        rules.summarise.output,

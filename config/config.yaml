@@ -1,0 +1,56 @@
+# Every setting, with its default. README.md beside this file explains them.
+# With no library and no targets, the workflow runs the example.
+
+results: results
+seed: 1
+parameters: null
+
+library:
+  path: null
+  structures: null
+  profiles: null
+  chains: null
+  exclude: null
+  released_before: null
+  batch_size: 500
+
+cull:
+  methods: [xray]
+  max_resolution: 2.5
+  max_r_factor: 0.3
+  min_length: 40
+  max_length: 1000
+  max_identity: 90
+
+targets:
+  fasta: null
+  profiles: null
+  natives: null
+
+search:
+  max_evalue: 1
+  prefilter: true
+  mact: 0.1
+
+train:
+  path: null
+  queries: null
+  held_out: 250
+  calibration_pairs: 50000
+  pseudocounts: 100
+  batch_size: 250
+
+templates:
+  most: 10
+  only: []
+  exclude: []
+
+restraints:
+  weight: 1.0
+  k: null
+  min_separation: 3
+  literal: false
+
+model:
+  protocol: restrained
+  batch_size: null

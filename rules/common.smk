@@ -1,0 +1,77 @@
+"""The settings, the plan of this run, and how a rule calls its step."""
+
+import json
+import math
+import shlex
+import sys
+from pathlib import Path
+
+from tetherfold.errors import InputError
+from tetherfold.hashing import digest
+from tetherfold.paths import ROOT
+from tetherfold.pipeline import provenance
+from tetherfold.pipeline.configuration import load_settings
+from tetherfold.pipeline.library_plan import plan_library
+from tetherfold.pipeline.target_plan import TargetPlan, forget_batches_with_lost_models
+from tetherfold.search.method import method_of
+from tetherfold.settings import to_plain
+
+try:
+    SETTINGS = load_settings(config)
+    PLAN = plan_library(SETTINGS.library, workflow.is_main_process)
+    TARGETS = TargetPlan(SETTINGS.targets, SETTINGS.model.batch_size)
+    TRAINS_PARAMETERS = SETTINGS.parameters == SETTINGS.train.path
+    PARAMETER_CHECKSUMS = provenance.parameter_checksums(SETTINGS.parameters, TRAINS_PARAMETERS)
+except InputError as error:
+    raise WorkflowError(f"\nerror: {error}") from None
+
+RESULTS, TRAIN = SETTINGS.results, SETTINGS.train.path
+WORK = RESULTS / "work"
+RECORD = RESULTS / "run.json"
+TARGET_BATCHES = range(len(TARGETS.batches))
+
+# Jobs depend on the library's state as a setting, so that touching or moving it reruns nothing.
+LIBRARY = {"state": PLAN.state}
+LIBRARY_READY = WORK / f"library-{PLAN.state}.json" if SETTINGS.library.structures else []
+
+# Snakemake compares a command before it fills this in, so a new installation reruns nothing.
+RUN_STEP = shlex.join([sys.executable, str(ROOT / "workflow" / "scripts" / "step.py")])
+STEP = "printf '%s\\n' {params.files:q} {params.call:q} | {RUN_STEP}"
+
+
+def call(step, version, **settings):
+    """A step's settings, which may be functions of the batch. A change in one reruns the job.
+
+    Raise `version` when the step would give another result, to rerun what depends on it.
+    """
+
+    def arguments(wildcards):
+        batch = int(wildcards.get("batch", 0))
+        values = {key: v(batch) if callable(v) else v for key, v in settings.items()}
+        fixed = {"step": step, "version": version, "batch": batch}
+        return json.dumps(to_plain(fixed | values))
+
+    return arguments
+
+
+def files(wildcards, input, output, **others):
+    """Where a step's files are. Snakemake reruns nothing when only this changes."""
+    places = {"library": str(SETTINGS.library.path)} | others
+    return json.dumps(places | dict(input.items()) | dict(output.items()))
+
+
+def scaled(base, size=lambda batch: 0):
+    """A resource that grows with the job's input, and doubles at each retry."""
+
+    def amount(wildcards, attempt):
+        return math.ceil(base + size(int(wildcards.get("batch", 0)))) * 2 ** (attempt - 1)
+
+    return amount
+
+
+def per_file(amount):
+    return lambda batch: amount * PLAN.files
+
+
+wildcard_constraints:
+    batch=r"\d+",

@@ -1,0 +1,3 @@
+from tetherfold.cli.main import main
+
+main()

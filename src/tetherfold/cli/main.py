@@ -1,0 +1,158 @@
+"""The `tetherfold` command. Commands import what they need, so that --help is quick."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from tetherfold.cli import library
+from tetherfold.cli.options import (
+    Cluster,
+    Config,
+    Cores,
+    Library,
+    Out,
+    Profiles,
+    Targets,
+    configure,
+)
+from tetherfold.errors import InputError
+
+app = typer.Typer(
+    help="Comparative protein modelling under restraints learned from known structures.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(library.app, name="library")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tetherfold {version('tetherfold')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _run(target: str, config: dict[str, Any], out: Path, cores: int | None, executor: str) -> None:
+    from tetherfold.cli.runner import run_workflow
+
+    run_workflow(target, config, out, cores, executor)
+
+
+@app.command()
+def example(
+    out: Out, cores: Cores = None, config: Config = None, executor: Cluster = "local"
+) -> None:
+    """Run every stage on a few real families."""
+    _run("all", configure(config, {}), out, cores, executor)
+    print((out / "summary.tsv").read_text(), end="")
+
+
+@app.command()
+def train(
+    library: Library,
+    out: Out,
+    queries: Annotated[
+        int | None, Option(metavar="N", help="Use at most this many queries.")
+    ] = None,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Learn the σ table and k from a library. A rerun searches only new pairs."""
+    settings = configure(config, {"library.path": library, "train.queries": queries})
+    settings["train"]["path"] = "."
+    _run("train", settings, out, cores, executor)
+    print(f"Trained. Model with --parameters {out}, and see {out / 'report.html'}")
+
+
+@app.command()
+def search(
+    targets: Targets,
+    library: Library,
+    out: Out,
+    profiles: Profiles = None,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Find templates, and write DIR/hits.tsv."""
+    given = {"library.path": library, "targets.fasta": targets, "targets.profiles": profiles}
+    _run("search", configure(config, given), out, cores, executor)
+    print(f"Wrote {out / 'hits.tsv'}")
+
+
+@app.command()
+def model(
+    targets: Targets,
+    library: Library,
+    out: Out,
+    profiles: Profiles = None,
+    natives: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="NAME.pdb or NAME.cif files to score the models against."),
+    ] = None,
+    parameters: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A folder that `train` wrote.  [default: the shipped set]"),
+    ] = None,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Build models, and write DIR/models/NAME/model_1.pdb and DIR/summary.tsv."""
+    import csv
+
+    given = {"library.path": library, "targets.fasta": targets, "targets.profiles": profiles}
+    given |= {"targets.natives": natives, "parameters": parameters}
+    _run("model", configure(config, given), out, cores, executor)
+    with (out / "summary.tsv").open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    for row in [row for row in rows if row["message"]][:20]:
+        print(f"warning: {row['target']}: {row['message']}", file=sys.stderr)
+    counts = Counter(row["status"] for row in rows)
+    print(
+        f"Wrote {out / 'summary.tsv'}: {', '.join(f'{n} {status}' for status, n in counts.items())}"
+    )
+    if set(counts) == {"failed"}:
+        raise InputError("every target failed")
+
+
+@app.command()
+def score(
+    model: Annotated[Path, Argument(help="A PDB or mmCIF file.")],
+    native: Annotated[Path, Argument(help="The structure to compare it with.")],
+) -> None:
+    """Print a model's GDT, lDDT and TM-score as TSV."""
+    from tetherfold.report.comparison import score_files
+
+    scores = score_files(model, native)
+    print(*scores, sep="\t")
+    print(*scores.values(), sep="\t")
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )

@@ -1,0 +1,74 @@
+"""Options that several commands share, and the configuration that they add up to."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tetherfold.errors import InputError
+
+LibraryFolder = Annotated[Path, Argument(metavar="LIB", help="The library's folder.")]
+Library = Annotated[Path, Option(metavar="LIB", help="The template library.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for results.")]
+Targets = Annotated[Path, Argument(metavar="TARGETS.fasta", help="The sequences.")]
+Structures = Annotated[
+    Path, Option(metavar="DIR", help="PDB or mmCIF files, nested or gzipped too.")
+]
+Profiles = Annotated[
+    Path | None, Option(metavar="DIR", help="NAME.hhm or NAME.a3m files, or an HH-suite database.")
+]
+Chains = Annotated[
+    Path | None,
+    Option(metavar="LIST", help="Only these chains or entries: one a line, or a PISCES list."),
+]
+Exclude = Annotated[Path | None, Option(metavar="LIST", help="Leave out these chains or entries.")]
+ReleasedBefore = Annotated[
+    str | None,
+    Option(metavar="YYYY-MM-DD", help="Only entries known to be released before this day."),
+]
+Cores = Annotated[int | None, Option(min=1, metavar="N", help="Cores to use.  [default: all]")]
+Config = Annotated[
+    list[str] | None,
+    Option(
+        metavar="FILE|KEY=VALUE",
+        help="A YAML file of settings, or one such as search.mact=0.35. Repeatable.",
+    ),
+]
+Cluster = Annotated[
+    str,
+    Option(
+        "--executor", metavar="NAME|DIR", help="local, slurm, or the folder of a Snakemake profile."
+    ),
+]
+
+
+def configure(changes: list[str] | None, given: dict[str, Any]) -> dict[str, Any]:
+    """The defaults, then each --config, then the options that were `given`; paths are made absolute."""
+    from tetherfold.formats.files import blaming
+    from tetherfold.pipeline import configuration
+    from tetherfold.settings import PATH_SETTINGS
+
+    # A checkout's config.yaml may name its owner's files, which a command must not act on.
+    config = configuration.merged(configuration.default_config(), dict.fromkeys(PATH_SETTINGS))
+    for change in changes or []:
+        key, equals, value = change.partition("=")
+        if equals and not Path(change).is_file():
+            layer = {
+                key.strip(): configuration.parse_yaml(value, key) if value[:1] in "[{" else value
+            }
+            config = configuration.merged(config, layer)
+        elif Path(change).exists():
+            layer = configuration.read_config(Path(change))
+            with blaming(change):
+                config = configuration.merged(config, layer)
+        else:
+            raise InputError(f"--config {change}: neither a file nor KEY=VALUE")
+    config = configuration.merged(
+        config, {key: value for key, value in given.items() if value is not None}
+    )
+    for dotted in PATH_SETTINGS:
+        section, _, key = dotted.rpartition(".")
+        holder = config[section] if section else config
+        if isinstance(holder, dict) and isinstance(holder[key], str | Path):
+            holder[key] = str(Path(holder[key]).expanduser().absolute())
+    return config

@@ -1,0 +1,102 @@
+"""Costs on the distances between given pairs of atoms."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from tetherfold.compiled import helper, kernel
+from tetherfold.modelling.minimiser import Term
+from tetherfold.modelling.terms.splines import spline_weights
+from tetherfold.protein.vectors import accumulate, dot, minus, point
+from tetherfold.restraints.tables import BoundedDistances, DistanceMixtures
+
+_SPACING = 0.2
+
+
+def bounds_term(table: BoundedDistances) -> Term:
+    return partial(_bounds, table.atoms, table.lower, table.upper, table.stiffness)
+
+
+def mixture_curves(table: DistanceMixtures, widening: float = 1.0) -> np.ndarray:
+    """Each pair's cost on a grid, with every σ but the background's multiplied by `widening`."""
+    sigmas = table.sigmas.copy()
+    sigmas[:, :-1] *= widening
+    return _tabulate(table.means, sigmas, table.weights, table.cutoff)
+
+
+def curves_term(atoms: np.ndarray, curves: np.ndarray) -> Term:
+    return partial(_curves, atoms, curves)
+
+
+@kernel
+def _bounds(
+    pairs: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    stiffness: np.ndarray,
+    atoms: np.ndarray,
+    gradient: np.ndarray,
+    weight: float,
+) -> float:
+    cost = 0.0
+    for k in range(len(pairs)):
+        between = minus(point(atoms, pairs[k, 0]), point(atoms, pairs[k, 1]))
+        distance = math.sqrt(dot(between, between) + 1e-12)
+        excess = distance - min(max(distance, lower[k]), upper[k])
+        cost += stiffness[k] * excess * excess
+        pull = 2 * weight * stiffness[k] * excess / distance
+        accumulate(gradient, pairs[k, 0], between, pull)
+        accumulate(gradient, pairs[k, 1], between, -pull)
+    return weight * cost
+
+
+@kernel
+def _tabulate(
+    means: np.ndarray, sigmas: np.ndarray, weights: np.ndarray, cutoff: float
+) -> np.ndarray:
+    """Knot k is at (k - 1) × spacing. The last four lie at or past the cutoff, and are zero."""
+    last = round(cutoff / _SPACING) + 1
+    curves = np.zeros((len(means), last + 4), np.float32)
+    for pair in range(len(means)):
+        at_cutoff = 0.0
+        for knot in range(last, -1, -1):
+            density = 1e-300
+            for k in range(means.shape[1]):
+                z = ((knot - 1) * _SPACING - means[pair, k]) / sigmas[pair, k]
+                if weights[pair, k] > 0 and (z * z < 40 or density < 1e-8):
+                    density += weights[pair, k] / sigmas[pair, k] * math.exp(-0.5 * z * z)
+            if knot == last:
+                at_cutoff = math.log(density)
+            curves[pair, knot] = at_cutoff - math.log(density)
+    return curves
+
+
+@helper
+def curve_at(curves: np.ndarray, row: int, distance: float) -> tuple[float, float]:
+    """The cost and its slope."""
+    place = distance / _SPACING
+    if not place < curves.shape[1] - 4:
+        return 0.0, 0.0
+    knot = int(place)
+    for_value, for_slope = spline_weights(place - knot)
+    value = slope = 0.0
+    for k in range(4):
+        value += for_value[k] * curves[row, knot + k]
+        slope += for_slope[k] * curves[row, knot + k]
+    return value, slope / _SPACING
+
+
+@kernel
+def _curves(
+    pairs: np.ndarray, curves: np.ndarray, atoms: np.ndarray, gradient: np.ndarray, weight: float
+) -> float:
+    cost = 0.0
+    for k in range(len(pairs)):
+        between = minus(point(atoms, pairs[k, 0]), point(atoms, pairs[k, 1]))
+        distance = math.sqrt(dot(between, between) + 1e-12)
+        value, slope = curve_at(curves, k, distance)
+        cost += value
+        accumulate(gradient, pairs[k, 0], between, weight * slope / distance)
+        accumulate(gradient, pairs[k, 1], between, -weight * slope / distance)
+    return weight * cost

@@ -1,0 +1,94 @@
+"""From the defaults and a user's changes to checked settings with every path decided."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from tetherfold.errors import InputError
+from tetherfold.formats.files import read_text
+from tetherfold.paths import EXAMPLE, ROOT, SHIPPED_PARAMETERS
+from tetherfold.settings import Settings, from_plain, to_plain
+
+Config = dict[str, Any]
+DEFAULTS = ROOT / "config" / "config.yaml"
+
+
+def parse_yaml(text: str, source: object) -> Any:
+    """Every value stays text, so that the schema, not YAML, decides what 1e10 or no means."""
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def read_config(path: Path) -> Config:
+    config = parse_yaml(read_text(path).expandtabs(2), path) or {}
+    if not isinstance(config, dict):
+        raise InputError(f"{path}: expected lines of 'setting: value'")
+    return config
+
+
+def merged(base: Config, changes: Config, prefix: str = "") -> Config:
+    """`changes` laid over `base`, which has every setting. Dotted keys reach into sections."""
+    result = dict(base)
+    for dotted, value in changes.items():
+        key, _, rest = str(dotted).partition(".")
+        if key not in base:
+            close = difflib.get_close_matches(key.lower(), base, 1)
+            hint = f"did you mean {prefix}{close[0]}?" if close else f"there are {', '.join(base)}"
+            raise InputError(f"unknown setting {prefix}{key}; {hint}")
+        value = {rest: value} if rest else _typed(value, base[key])
+        if isinstance(base[key], dict) and isinstance(value or {}, dict):
+            value = merged(result[key], value or {}, f"{prefix}{key}.")
+        result[key] = value
+    return result
+
+
+def _typed(value: Any, default: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if isinstance(default, list):
+        return re.findall(r"[^\s,]+", value)
+    spelled = {"": None, "~": None, "null": None, "none": None}
+    if str(default).lower() in ("true", "false"):
+        return {"yes": True, "on": True, "no": False, "off": False}.get(value.lower(), value)
+    return spelled.get(value.lower(), value)
+
+
+def default_config() -> Config:
+    return yaml.safe_load(DEFAULTS.read_bytes())
+
+
+def load_settings(config: Config) -> Settings:
+    """With no library and no targets, these are the example's settings."""
+    try:
+        settings: Settings = from_plain(merged(default_config(), config), Settings)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        raise InputError(f"setting {place.rstrip('`')}: {cause}") from error
+    library, results = settings.library, settings.results
+    train = replace(settings.train, path=settings.train.path or results / "train")
+    if not (library.path or library.structures):
+        if settings.targets.fasta:
+            raise InputError("targets need templates: set library.path or library.structures")
+        example = {
+            "parameters": settings.parameters or train.path,
+            "library": {"structures": EXAMPLE / "structures", "profiles": EXAMPLE / "profiles"},
+            "targets": {name: EXAMPLE / "targets" / name for name in ("profiles", "natives")},
+            "targets.fasta": EXAMPLE / "targets" / "targets.fasta",
+        }
+        return load_settings(merged(to_plain(settings), example))
+    for folder in (results, train.path, library.structures and library.path):
+        if re.search("[{}]", str(folder)):
+            raise InputError(f"{folder}: Snakemake reads braces in an output folder as a wildcard")
+    return replace(
+        settings,
+        library=replace(library, path=library.path or results / "library"),
+        train=train,
+        parameters=settings.parameters or SHIPPED_PARAMETERS,
+    )

@@ -1,0 +1,46 @@
+"""Steps that gather results for people to read."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tetherfold.formats.files import write_text
+from tetherfold.formats.tables import read_metadata, read_table, write_tsv
+from tetherfold.hashing import file_checksum
+from tetherfold.library.manifest import read_manifest
+from tetherfold.profiles.hhsuite import executable
+from tetherfold.report.summary import hit_table, summary_table
+
+
+def gather_hits(library: Path, hits: list[Path], table: Path) -> None:
+    index = read_table(read_manifest(library).folder(library) / "chains.parquet")
+    write_tsv(table, hit_table([read_table(path) for path in hits], index))
+    for path in hits:
+        for target, problem in read_metadata(path)["problems"].items():
+            print(f"warning: {target} was not searched: {problem}")
+
+
+def summarise(rows: list[Path], scores: list[Path], summary: Path) -> None:
+    write_tsv(summary, summary_table(list(map(read_table, rows)), list(map(read_table, scores))))
+    # A table left by a run with more batches would look finished if those batches came back.
+    for stale in set(rows[0].parent.glob("*.models.parquet")) - set(rows):
+        stale.unlink()
+
+
+def draw_training(sample: Path, calibration: Path, page: Path, figures: Path) -> None:
+    from tetherfold.report.training import write_report  # Matplotlib is slow to import
+
+    write_report(read_table(sample), json.loads(calibration.read_bytes()), page, figures)
+
+
+def record_run(library: Path, facts: dict[str, Any], record: Path) -> None:
+    manifest = read_manifest(library)
+    files = read_table(manifest.folder(library) / "files.parquet", ["path", "contents"])
+    facts |= {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "hhsearch_sha256": file_checksum(executable()),
+        "library": vars(manifest),
+        "library_checksums": dict(files.iter_rows()),
+    }
+    write_text(record, json.dumps(facts, indent=2) + "\n")

@@ -1,0 +1,93 @@
+"""The targets of a run, in batches, each with its profile and native structure."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tetherfold.errors import InputError
+from tetherfold.formats.fasta import Target, read_targets
+from tetherfold.formats.files import walk
+from tetherfold.formats.names import STRUCTURE_SUFFIXES, safe_name, stem_of
+from tetherfold.formats.tables import read_table
+from tetherfold.hashing import file_checksum
+from tetherfold.profiles.sources import ProfileSource, find_profiles
+from tetherfold.settings import TargetSettings
+
+
+@dataclass(frozen=True)
+class Query:
+    """The checksum is there so that a changed profile, but not a touched one, reruns its search."""
+
+    target: Target
+    profile: ProfileSource | None = None
+    checksum: str | None = None
+
+
+@dataclass(frozen=True)
+class Native:
+    path: str
+    checksum: str | None
+
+
+def model_path(models: Path, target: str) -> Path:
+    return models / target / "model_1.pdb"
+
+
+class TargetPlan:
+    def __init__(self, settings: TargetSettings, batch_size: int | None) -> None:
+        targets = read_targets(settings.fasta) if settings.fasta else []
+        size = batch_size or max(math.ceil(math.sqrt(len(targets)) / 2), 1)
+        self.batches = [targets[start : start + size] for start in range(0, len(targets), size)]
+        self._profiles = {
+            _key(name): found for name, found in find_profiles(settings.profiles).items()
+        }
+        self._natives = {
+            _key(stem): settings.natives / folder / name
+            for folder, name in (walk(settings.natives) if settings.natives else [])
+            if settings.natives and (stem := stem_of(name, STRUCTURE_SUFFIXES))
+        }
+        for folder, found in (
+            (settings.profiles, self._profiles),
+            (settings.natives, self._natives),
+        ):
+            if found and targets and not any(_key(target.name) in found for target in targets):
+                raise InputError(
+                    f"{folder}: no file is named after a target, such as {targets[0].name}"
+                )
+
+    def residues(self, batch: int) -> list[int]:
+        return [len(target.sequence) for target in self.batches[batch]]
+
+    def queries(self, batch: int) -> list[Query]:
+        sources = (
+            (target, self._profiles.get(_key(target.name))) for target in self.batches[batch]
+        )
+        return [Query(target, source, source and _checksum(source)) for target, source in sources]
+
+    def natives(self, batch: int) -> dict[str, Native]:
+        paths = (
+            (target.name, self._natives.get(_key(target.name))) for target in self.batches[batch]
+        )
+        return {name: Native(str(path), _checksum(path)) for name, path in paths if path}
+
+
+def forget_batches_with_lost_models(tables: Path, models: Path) -> None:
+    """A failed target has no model, so models cannot be declared outputs, whose loss would be seen."""
+    for table in tables.glob("*.models.parquet"):
+        rows = read_table(table, ["target", "status"]).iter_rows()
+        if any(status == "ok" and not model_path(models, name).exists() for name, status in rows):
+            table.unlink()
+
+
+def _key(name: str) -> str:
+    return safe_name(name).casefold()
+
+
+@cache
+def _checksum(source: ProfileSource | Path) -> str | None:
+    """None for a file that cannot be opened, which fails only its own target, later."""
+    with suppress(OSError):
+        return file_checksum(source) if isinstance(source, Path) else source.checksum()
+    return None

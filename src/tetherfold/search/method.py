@@ -1,0 +1,18 @@
+"""What makes two searches comparable."""
+
+import math
+
+from tetherfold.hashing import digest
+from tetherfold.settings import SearchSettings
+
+SEARCH_VERSION = 1
+"""Raise this when the same profiles would give other hits, as after refitting the prefilter."""
+
+
+def method_of(settings: SearchSettings) -> str:
+    """Searches with the same method align any pair in the same way."""
+    return digest(SEARCH_VERSION, settings.prefilter, float(settings.mact))
+
+
+def log_pvalue_limit(settings: SearchSettings, library_size: int) -> float:
+    return math.log(settings.max_evalue / library_size)
