@@ -1,4 +1,4 @@
-"""tetherfold: from structure files to scored models. With no settings, this runs the example."""
+# tetherfold: from structure files to scored models. With no settings, this runs the example.
 
 from snakemake.utils import min_version
 

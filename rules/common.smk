@@ -1,4 +1,4 @@
-"""The settings, the plan of this run, and how a rule calls its step."""
+# The settings, the plan of this run, and how a rule calls its step.
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""Structure files to a chain store. Only what has changed is read."""
+# Structure files to a chain store. Only what has changed is read.
 
 INCOMING = SETTINGS.library.path / "incoming"
 SHARDS = [INCOMING / f"{PLAN.update}-{batch}" for batch in range(len(PLAN.batch_bytes))]

@@ -1,4 +1,4 @@
-"""Templates to restraints and models; then, apart from that, scores against natives."""
+# Templates to restraints and models; then, apart from that, scores against natives.
 
 MODELS = RESULTS / "models"
 # The job is told where the parameters are apart from its settings, which hold their checksums.

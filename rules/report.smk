@@ -1,4 +1,4 @@
-"""What people read: tables, the training report, and the record of the run."""
+# What people read: tables, the training report, and the record of the run.
 
 
 localrules:
@@ -23,7 +23,11 @@ rule gather_hits:
 rule summarise:
     input:
         rows=[WORK / f"{batch}.models.parquet" for batch in TARGET_BATCHES],
-        scores=[WORK / f"{batch}.scores.parquet" for batch in TARGET_BATCHES if SETTINGS.targets.natives],
+        scores=[
+            WORK / f"{batch}.scores.parquet"
+            for batch in TARGET_BATCHES
+            if SETTINGS.targets.natives
+        ],
     output:
         summary=RESULTS / "summary.tsv",
     params:
@@ -53,7 +57,12 @@ rule record_run:
     output:
         record=RECORD,
     params:
-        call=call("report.record_run", 1, **LIBRARY, facts=lambda _: provenance.facts(SETTINGS, TARGETS, PARAMETER_CHECKSUMS)),
+        call=call(
+            "report.record_run",
+            1,
+            **LIBRARY,
+            facts=lambda _: provenance.facts(SETTINGS, TARGETS, PARAMETER_CHECKSUMS),
+        ),
         files=files,
     shell:
         STEP

@@ -1,10 +1,20 @@
-"""HHsearch behind the prefilter: the library against itself, and targets against the library."""
+# HHsearch behind the prefilter: the library against itself, and targets against the library.
 
 SEARCH = LIBRARY | {"search": SETTINGS.search, "method": method_of(SETTINGS.search)}
 QUERIES = min(SETTINGS.train.queries or PLAN.files, PLAN.files)
 QUERY_BATCHES = range(max(math.ceil(QUERIES / SETTINGS.train.batch_size), 2))
 # Each search has a folder of its own, so that it can reuse what the last one left.
-ALL_VS_ALL = TRAIN / "search" / digest(PLAN.state, method_of(SETTINGS.search), SETTINGS.search.max_evalue, SETTINGS.train.queries, len(QUERY_BATCHES))
+ALL_VS_ALL = (
+    TRAIN
+    / "search"
+    / digest(
+        PLAN.state,
+        method_of(SETTINGS.search),
+        SETTINGS.search.max_evalue,
+        SETTINGS.train.queries,
+        len(QUERY_BATCHES),
+    )
+)
 
 
 def search_minutes(queries):
@@ -21,7 +31,13 @@ rule list_queries:
         mem_mb=scaled(500, per_file(0.002)),
         runtime=scaled(10),
     params:
-        call=call("train.list_queries", 1, **SEARCH, queries=SETTINGS.train.queries, batches=len(QUERY_BATCHES)),
+        call=call(
+            "train.list_queries",
+            1,
+            **SEARCH,
+            queries=SETTINGS.train.queries,
+            batches=len(QUERY_BATCHES),
+        ),
         files=files,
     shell:
         STEP

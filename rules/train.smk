@@ -1,11 +1,15 @@
-"""Alignments to counts, the σ table and k; and the statistics that rarely need refitting."""
+# Alignments to counts, the σ table and k; and the statistics that rarely need refitting.
 
 TRAINING_SET = LIBRARY | {"held_out": SETTINGS.train.held_out}
 
 
 rule choose_bins:
     input:
-        [ALL_VS_ALL / f"{batch}.{table}.parquet" for batch in QUERY_BATCHES for table in ("hits", "pairs")],
+        [
+            ALL_VS_ALL / f"{batch}.{table}.parquet"
+            for batch in QUERY_BATCHES
+            for table in ("hits", "pairs")
+        ],
         roster=rules.list_queries.output.roster,
     output:
         sample=TRAIN / "feature_sample.parquet",
@@ -78,7 +82,14 @@ rule calibrate:
         mem_mb=scaled(2000, per_file(0.025)),
         runtime=scaled(10, per_file(2e-4)),
     params:
-        call=call("train.calibrate", 1, **TRAINING_SET, pairs=SETTINGS.train.calibration_pairs, pseudocounts=SETTINGS.train.pseudocounts, seed=SETTINGS.seed),
+        call=call(
+            "train.calibrate",
+            1,
+            **TRAINING_SET,
+            pairs=SETTINGS.train.calibration_pairs,
+            pseudocounts=SETTINGS.train.pseudocounts,
+            seed=SETTINGS.seed,
+        ),
         files=files,
     shell:
         STEP

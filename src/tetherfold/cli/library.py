@@ -20,6 +20,7 @@ from tetherfold.cli.options import (
     ReleasedBefore,
     Structures,
     configure,
+    tally,
 )
 from tetherfold.errors import InputError
 
@@ -31,9 +32,7 @@ _MIRROR = "https://files.wwpdb.org/pub/pdb"
 
 
 @app.command("build", help="Make a library from a folder of structures.")
-@app.command(
-    "update", help="Bring a library to the state of its folder: added, changed and removed files."
-)
+@app.command("update", help="Follow the folder's added, changed and removed files.")
 def _build_or_update(
     context: typer.Context,
     library: LibraryFolder,
@@ -56,7 +55,7 @@ def _build_or_update(
         and Path(before.structures).resolve() != structures.resolve()
     ):
         raise InputError(
-            f"{library}: is the library of {before.structures}; `library update` would replace its chains"
+            f"{library}: was built from {before.structures}; `library update` would replace it"
         )
     given = {"path": library, "structures": structures, "profiles": profiles, "chains": chains}
     settings = configure(
@@ -118,7 +117,7 @@ def cull(
     if out.exists():
         raise InputError(f"{out}: exists already; delete it or name another file")
     methods = method and [name.lower().replace("-", "") for name in method]
-    criteria = {"max_resolution": max_resolution, "max_r_factor": max_r_factor}
+    criteria: dict[str, object] = {"max_resolution": max_resolution, "max_r_factor": max_r_factor}
     criteria |= {"min_length": min_length, "max_length": max_length, "max_identity": max_identity}
     given = {f"cull.{key}": value for key, value in criteria.items()}
     given |= {"cull.methods": [] if methods and "any" in methods else methods}
@@ -159,8 +158,6 @@ def fetch(
         out / "fetch-report.tsv", pl.DataFrame(map(asdict, outcomes), infer_schema_length=None)
     )
     counts = Counter(outcome.status for outcome in outcomes)
-    print(
-        f"Wrote {out / 'fetch-report.tsv'}: {', '.join(f'{n} {status}' for status, n in counts.items())}"
-    )
+    print(f"Wrote {out / 'fetch-report.tsv'}: {tally(counts)}")
     if counts["failed"]:
         raise InputError(f"{counts['failed']} downloads from {mirror} failed; run again to resume")

@@ -18,6 +18,7 @@ from tetherfold.cli.options import (
     Profiles,
     Targets,
     configure,
+    tally,
 )
 from tetherfold.errors import InputError
 
@@ -127,9 +128,7 @@ def model(
     for row in [row for row in rows if row["message"]][:20]:
         print(f"warning: {row['target']}: {row['message']}", file=sys.stderr)
     counts = Counter(row["status"] for row in rows)
-    print(
-        f"Wrote {out / 'summary.tsv'}: {', '.join(f'{n} {status}' for status, n in counts.items())}"
-    )
+    print(f"Wrote {out / 'summary.tsv'}: {tally(counts)}")
     if set(counts) == {"failed"}:
         raise InputError("every target failed")
 

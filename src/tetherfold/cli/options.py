@@ -72,3 +72,7 @@ def configure(changes: list[str] | None, given: dict[str, Any]) -> dict[str, Any
         if isinstance(holder, dict) and isinstance(holder[key], str | Path):
             holder[key] = str(Path(holder[key]).expanduser().absolute())
     return config
+
+
+def tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in counts.items())

@@ -22,13 +22,13 @@ def read_experiment(
         tags = "_pdbx_audit_revision_history.revision_date", "_database_PDB_rev.date"
         revisions = [_date(stamp) for tag in tags for stamp in block.find_values(tag)]
     known = [revision for revision in revisions if revision]
-    refinement = next(iter(structure.meta.refinement), None)
+    refinement = next(iter(structure.meta.refinement), gemmi.RefinementInfo())
     return Experiment(
         title=info.get("_struct.title"),
         method=info.get("_exptl.method"),
         resolution=_positive(structure.resolution),
-        r_work=refinement and (_positive(refinement.r_work) or _positive(refinement.r_all)),
-        r_free=refinement and _positive(refinement.r_free),
+        r_work=_positive(refinement.r_work) or _positive(refinement.r_all),
+        r_free=_positive(refinement.r_free),
         deposited=_date(info.get("_pdbx_database_status.recvd_initial_deposition_date", "")),
         released=min(known, default=None),
         revised=max(known, default=None),

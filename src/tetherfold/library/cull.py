@@ -38,7 +38,7 @@ def cull(library: Library, criteria: CullSettings) -> pl.DataFrame:
 
 def _dissimilar(sequences: dict[str, str], max_identity: float) -> list[str]:
     """Keep each sequence in turn, and strike out the later ones that resemble it."""
-    amino = Alphabet.amino()
+    amino: Alphabet = Alphabet.amino()
     remaining = {
         name: TextSequence(name=name, sequence=sequence).digitize(amino)
         for name, sequence in sequences.items()

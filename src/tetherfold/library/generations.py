@@ -59,14 +59,14 @@ def commit(library: Path, changes: Changes, incoming: list[Path]) -> Manifest:
             state=changes.state,
             updated=datetime.now(UTC).isoformat(timespec="seconds"),
             structures=str(wanted.structures),
-            profiles=wanted.profiles and str(wanted.profiles),
+            profiles=str(wanted.profiles) if wanted.profiles else None,
             **dict.fromkeys(["files", "chains", "sequences", "rejects"], 0),
         )
         return _publish(library, manifest, paths, changes.unmatched)
 
 
 def compact(library: Path) -> Manifest:
-    """Rewrite the shards that hold removed files, and delete all that the library no longer uses."""
+    """Rewrite the shards that hold removed files, and delete all that is no longer used."""
     read_manifest(library)
     with _writing(library):
         base = read_manifest(library)

@@ -74,7 +74,7 @@ def find_sources(wanted: Wanted) -> tuple[list[Source], list[str]]:
         (n, n) for n in (read_chain_list(wanted.exclude) if wanted.exclude else [])
     )
     profiles = NameIndex(find_profiles(wanted.profiles).items())
-    sources, matched = [], set()
+    sources, matched = [], set[str]()
     for path, name in _name_files(wanted.structures).items():
         chosen = included.lookup(name)
         matched.update(listed_name for _, listed_name in chosen)

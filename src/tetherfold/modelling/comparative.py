@@ -31,12 +31,8 @@ class Method:
         weight = self.settings.weight if self.protocol == "restrained" else 0.0
         start = thread(types, templates, random)
         modeller = Modeller(types, start, self.stereochemistry, restraints, weight, random)
-        self.last.append(modeller)
-        modeller.repairs = 0
         return Chain(
             name,
             sequence,
             modeller.build(PACKING_ONLY if self.protocol == "threaded" else REFINEMENT),
         )
-
-    last = []

@@ -16,6 +16,7 @@ from tetherfold.modelling.terms.nonbonded import Nonbonded
 from tetherfold.modelling.terms.torsions import angular_term, ramachandran_term
 from tetherfold.modelling.threading import Thread
 from tetherfold.protein.checks import find_faults
+from tetherfold.protein.residues import CB
 from tetherfold.restraints.tables import DistanceMixtures
 
 
@@ -27,7 +28,6 @@ class Stage:
     side_chains: bool
     covalent: float
     repulsion: float
-    widening: float = 1.0  # multiplies the restraints' σ, so that they reach further
     restraints: float = 1.0
     ramachandran: float = 0.5
     hydrogen_bonds: float = 1.5
@@ -36,7 +36,6 @@ class Stage:
 
 
 REFINEMENT = (
-    Stage(100, False, covalent=0.2, repulsion=1, widening=2),
     Stage(100, False, covalent=0.4, repulsion=2),
     Stage(80, True, covalent=0.5, repulsion=1),
     Stage(100, True, covalent=1, repulsion=4),
@@ -61,7 +60,7 @@ class Modeller:
         self._types, self._start, self._stereochemistry = types, start, stereochemistry
         self._restraints, self._weight, self._random = restraints, weight, random
         self._classes = ramachandran_classes(types)
-        self._curves: dict[float, np.ndarray] = {}
+        self._curves = mixture_curves(restraints)
 
     def build(self, stages: tuple[Stage, ...]) -> np.ndarray:
         xyz = self._close(self._start.xyz)
@@ -76,7 +75,7 @@ class Modeller:
         nonbonded = Nonbonded(
             types, kinematics.atom_counts, atom_classes(types, disulfides), stage.repulsion
         )
-        restraints = curves_term(self._restraints.atoms, self._curves_at(stage.widening))
+        restraints = curves_term(self._restraints.atoms, self._curves)
         return {
             "bonds": (bounds_term(covalent_springs(types, disulfides)), stage.covalent),
             "planes": (angular_term(planar_peptides(self._start.cis)), stage.covalent),
@@ -89,14 +88,9 @@ class Modeller:
             "restraints": (restraints, self._weight * stage.restraints),
         }
 
-    def _curves_at(self, widening: float) -> np.ndarray:
-        if widening not in self._curves:
-            self._curves[widening] = mixture_curves(self._restraints, widening)
-        return self._curves[widening]
-
     def _close(self, xyz: np.ndarray) -> np.ndarray:
         maps = self._stereochemistry.ramachandran[self._classes]
-        curves = np.float32(self._weight) * self._curves_at(REFINEMENT[0].widening)
+        curves = np.float32(self._weight) * self._curves
         builder = LoopBuilder(
             self._types, self._start.cis, maps, self._restraints.atoms, curves, self._random
         )
@@ -123,7 +117,6 @@ class Modeller:
             faulty = find_faults(self._types, xyz).residues
             if not len(faulty):
                 break
-            self.repairs = attempt + 1
             away = np.abs(np.arange(len(xyz))[:, None] - faulty).min(axis=1)
             movable = away <= attempt + 2
             if attempt > 1:
@@ -131,7 +124,7 @@ class Modeller:
                 doubtful = (away < attempt) & ~self._start.built
                 rebuilt = doubtful if doubtful.any() and attempt % 2 == 0 else away < attempt // 2
                 closed = self._close(np.where(rebuilt[:, None, None], np.nan, xyz))
-                movable |= (closed[:, :4] != xyz[:, :4]).any(axis=(1, 2))
+                movable |= (closed[:, :CB] != xyz[:, :CB]).any(axis=(1, 2))
                 movable = np.convolve(movable, np.ones(3), "same") > 0
                 xyz = closed
             xyz = self._minimise(xyz, replace(_REPAIR, restraints=1 / (1 + attempt)), movable)

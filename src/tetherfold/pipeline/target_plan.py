@@ -64,7 +64,10 @@ class TargetPlan:
         sources = (
             (target, self._profiles.get(_key(target.name))) for target in self.batches[batch]
         )
-        return [Query(target, source, source and _checksum(source)) for target, source in sources]
+        return [
+            Query(target, source, _checksum(source) if source else None)
+            for target, source in sources
+        ]
 
     def natives(self, batch: int) -> dict[str, Native]:
         paths = (
@@ -74,7 +77,7 @@ class TargetPlan:
 
 
 def forget_batches_with_lost_models(tables: Path, models: Path) -> None:
-    """A failed target has no model, so models cannot be declared outputs, whose loss would be seen."""
+    """Snakemake cannot miss a model: a failed target has none, so no rule declares them."""
     for table in tables.glob("*.models.parquet"):
         rows = read_table(table, ["target", "status"]).iter_rows()
         if any(status == "ok" and not model_path(models, name).exists() for name, status in rows):

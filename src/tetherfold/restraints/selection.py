@@ -8,7 +8,6 @@ import polars as pl
 from tetherfold.errors import InputError
 from tetherfold.formats.names import NameIndex
 from tetherfold.library.store import Library
-from tetherfold.protein.residues import substitution_scores
 from tetherfold.restraints.features import Template
 from tetherfold.search.hits import Hit
 from tetherfold.settings import TemplateSettings
@@ -38,8 +37,10 @@ class TemplateChooser:
         self._structures = dict(index.reverse()["profile_digest", "chain"].iter_rows())
 
     def choose(self, types: np.ndarray, hits: list[Hit]) -> list[Template]:
-        """The most promising first. Each further domain gets a place; copies of a protein do not."""
-        candidates = sorted(self._candidates(types, hits), key=lambda t: -promise(types, t))
+        """Most identical residues first. Each domain gets a place; copies of a protein do not."""
+        candidates = sorted(
+            self._candidates(types, hits), key=lambda t: -_identical_residues(types, t)
+        )
         covered = np.zeros(len(types), bool)
         pioneers = [template for template in candidates if _opens_domain(template, covered)]
         rest = [template for template in candidates if template not in pioneers]
@@ -71,16 +72,10 @@ class TemplateChooser:
         return candidates
 
 
-def promise(types: np.ndarray, template: Template) -> float:
-    """How much of the target a template gives, counting similar and surely aligned residues more."""
+def _identical_residues(types: np.ndarray, template: Template) -> int:
     chain, alignment = template.chain, template.alignment
-    theirs = alignment.template_positions
-    similarity = substitution_scores("BLOSUM62")[
-        types[alignment.query_positions], chain.types[theirs]
-    ]
-    return float(
-        (chain.resolved[theirs] * alignment.posteriors * (similarity + 1)).sum() / len(types)
-    )
+    same = types[alignment.query_positions] == chain.types[alignment.template_positions]
+    return int((same & chain.resolved[alignment.template_positions]).sum())
 
 
 def _opens_domain(template: Template, covered: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -94,7 +95,11 @@ class AllVsAll:
                 pairs_scored += len(unsearched)
         if failures and len(failures) == len(queries) > 1:
             raise InputError(next(iter(failures.values())))
-        record = {"log_pvalue_floor": floor, "pairs_scored": pairs_scored, "failures": failures}
+        record: dict[str, Any] = {
+            "log_pvalue_floor": floor,
+            "pairs_scored": pairs_scored,
+            "failures": failures,
+        }
         write_hits(*self.tables(batch), by_query, **record)
 
     def delete_superseded(self) -> None:

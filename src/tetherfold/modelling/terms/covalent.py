@@ -17,7 +17,7 @@ from tetherfold.protein.residues import CA, CB, PRO, SLOTS, C, N, O
 from tetherfold.restraints.tables import AngularMixtures, BoundedDistances
 
 _BOND, _ANGLE = 300.0, 150.0
-_OMEGA, _PLANE = 50.0, 80.0
+_OMEGA, _PLANE = 20.0, 80.0
 
 
 def _span(first: float, second: float, angle: float) -> float:

@@ -18,11 +18,9 @@ def bounds_term(table: BoundedDistances) -> Term:
     return partial(_bounds, table.atoms, table.lower, table.upper, table.stiffness)
 
 
-def mixture_curves(table: DistanceMixtures, widening: float = 1.0) -> np.ndarray:
-    """Each pair's cost on a grid, with every σ but the background's multiplied by `widening`."""
-    sigmas = table.sigmas.copy()
-    sigmas[:, :-1] *= widening
-    return _tabulate(table.means, sigmas, table.weights, table.cutoff)
+def mixture_curves(table: DistanceMixtures) -> np.ndarray:
+    """Each pair's cost on a grid, so that evaluating it is as quick for ten templates as for one."""
+    return _tabulate(table.means, table.sigmas, table.weights, table.cutoff)
 
 
 def curves_term(atoms: np.ndarray, curves: np.ndarray) -> Term:

@@ -1,0 +1,259 @@
+# Generated from tetherfold.settings; see README.md.
+$defs:
+  CullSettings:
+    additionalProperties: false
+    properties:
+      max_identity:
+        exclusiveMinimum: 0
+        maximum: 100
+        type: number
+      max_length:
+        minimum: 1
+        type: integer
+      max_r_factor:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+      max_resolution:
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
+      methods:
+        items:
+          enum:
+          - em
+          - nmr
+          - xray
+        type: array
+      min_length:
+        minimum: 1
+        type: integer
+    required:
+    - methods
+    - max_resolution
+    - max_r_factor
+    - min_length
+    - max_length
+    - max_identity
+    title: CullSettings
+    type: object
+  LibrarySettings:
+    additionalProperties: false
+    properties:
+      batch_size:
+        minimum: 1
+        type: integer
+      chains:
+        anyOf:
+        - type: string
+        - type: 'null'
+      exclude:
+        anyOf:
+        - type: string
+        - type: 'null'
+      path:
+        anyOf:
+        - type: string
+        - type: 'null'
+      profiles:
+        anyOf:
+        - type: string
+        - type: 'null'
+      released_before:
+        anyOf:
+        - format: date
+          type: string
+        - type: 'null'
+      structures:
+        anyOf:
+        - type: string
+        - type: 'null'
+    required:
+    - path
+    - structures
+    - profiles
+    - chains
+    - exclude
+    - released_before
+    - batch_size
+    title: LibrarySettings
+    type: object
+  ModelSettings:
+    additionalProperties: false
+    properties:
+      batch_size:
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+      protocol:
+        enum:
+        - restrained
+        - threaded
+        - unrestrained
+    required:
+    - protocol
+    - batch_size
+    title: ModelSettings
+    type: object
+  RestraintSettings:
+    additionalProperties: false
+    properties:
+      k:
+        anyOf:
+        - maximum: 50
+          minimum: 0
+          type: number
+        - type: 'null'
+      literal:
+        type: boolean
+      min_separation:
+        minimum: 2
+        type: integer
+      weight:
+        minimum: 0
+        type: number
+    required:
+    - weight
+    - k
+    - min_separation
+    - literal
+    title: RestraintSettings
+    type: object
+  SearchSettings:
+    additionalProperties: false
+    properties:
+      mact:
+        exclusiveMaximum: 1
+        minimum: 0
+        type: number
+      max_evalue:
+        exclusiveMinimum: 0
+        type: number
+      prefilter:
+        type: boolean
+    required:
+    - max_evalue
+    - prefilter
+    - mact
+    title: SearchSettings
+    type: object
+  Settings:
+    additionalProperties: false
+    properties:
+      cull:
+        $ref: '#/$defs/CullSettings'
+      library:
+        $ref: '#/$defs/LibrarySettings'
+      model:
+        $ref: '#/$defs/ModelSettings'
+      parameters:
+        anyOf:
+        - type: string
+        - type: 'null'
+      restraints:
+        $ref: '#/$defs/RestraintSettings'
+      results:
+        type: string
+      search:
+        $ref: '#/$defs/SearchSettings'
+      seed:
+        minimum: 0
+        type: integer
+      targets:
+        $ref: '#/$defs/TargetSettings'
+      templates:
+        $ref: '#/$defs/TemplateSettings'
+      train:
+        $ref: '#/$defs/TrainSettings'
+    required:
+    - results
+    - seed
+    - parameters
+    - library
+    - cull
+    - targets
+    - search
+    - train
+    - templates
+    - restraints
+    - model
+    title: Settings
+    type: object
+  TargetSettings:
+    additionalProperties: false
+    properties:
+      fasta:
+        anyOf:
+        - type: string
+        - type: 'null'
+      natives:
+        anyOf:
+        - type: string
+        - type: 'null'
+      profiles:
+        anyOf:
+        - type: string
+        - type: 'null'
+    required:
+    - fasta
+    - profiles
+    - natives
+    title: TargetSettings
+    type: object
+  TemplateSettings:
+    additionalProperties: false
+    properties:
+      exclude:
+        items:
+          type: string
+        type: array
+      most:
+        minimum: 1
+        type: integer
+      only:
+        items:
+          type: string
+        type: array
+    required:
+    - most
+    - only
+    - exclude
+    title: TemplateSettings
+    type: object
+  TrainSettings:
+    additionalProperties: false
+    properties:
+      batch_size:
+        minimum: 1
+        type: integer
+      calibration_pairs:
+        minimum: 1
+        type: integer
+      held_out:
+        minimum: 1
+        type: integer
+      path:
+        anyOf:
+        - type: string
+        - type: 'null'
+      pseudocounts:
+        exclusiveMinimum: 0
+        type: number
+      queries:
+        anyOf:
+        - minimum: 4
+          type: integer
+        - type: 'null'
+    required:
+    - path
+    - queries
+    - held_out
+    - calibration_pairs
+    - pseudocounts
+    - batch_size
+    title: TrainSettings
+    type: object
+$ref: '#/$defs/Settings'

@@ -1,0 +1,33 @@
+import shutil
+
+import pytest
+from support import PROFILES, STRUCTURES, tetherfold, update
+
+from tetherfold.formats.structure import read_chains
+
+
+@pytest.fixture(scope="session")
+def chains():
+    """The example's templates, by name."""
+    paths = sorted(STRUCTURES.glob("*/*.pdb.gz"))
+    return {path.name.removesuffix(".pdb.gz"): read_chains(path)[0] for path in paths}
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    """The example's library. Tests must not change it."""
+    return update(tmp_path_factory.mktemp("library"), STRUCTURES, PROFILES)
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    """The results of the whole example."""
+    out = tmp_path_factory.mktemp("example")
+    tetherfold("example", "--out", out, "--cores", 2)
+    return out
+
+
+@pytest.fixture
+def family(tmp_path):
+    """A folder of twelve SH3 domains that a test may change."""
+    return shutil.copytree(STRUCTURES / "sh3", tmp_path / "structures")

@@ -1,0 +1,179 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from Bio.PDB import NeighborSearch, PDBParser, PPBuilder
+from Bio.PDB.vectors import calc_dihedral
+from support import read_tsv, update
+
+from tetherfold.formats.pdb import write_pdb
+from tetherfold.formats.structure import read_chains
+from tetherfold.modelling.comparative import Method
+from tetherfold.modelling.conformation import Kinematics, measure_torsions
+from tetherfold.modelling.minimiser import evaluate
+from tetherfold.modelling.protocol import REFINEMENT, Modeller
+from tetherfold.modelling.stereochemistry import Stereochemistry
+from tetherfold.modelling.stereochemistry_fit import fit_stereochemistry
+from tetherfold.modelling.terms.torsions import angular_term
+from tetherfold.modelling.threading import Thread
+from tetherfold.paths import SHIPPED_PARAMETERS
+from tetherfold.pipeline.configuration import load_settings
+from tetherfold.pipeline.provenance import parameter_files
+from tetherfold.protein.alignment import Alignment
+from tetherfold.protein.burial import burial
+from tetherfold.protein.checks import SG, find_faults
+from tetherfold.protein.geometry import distances, wrapped
+from tetherfold.protein.residues import AMINO_ACIDS, ATOM_COUNTS, CA, CB, GLY
+from tetherfold.protein.scores import score_model
+from tetherfold.restraints.features import Template
+from tetherfold.restraints.parameters import RestraintParameters
+from tetherfold.restraints.tables import AngularMixtures
+
+FILES = parameter_files(SHIPPED_PARAMETERS)
+METHOD = Method(
+    RestraintParameters.read(FILES["table"], FILES["calibration"]),
+    Stereochemistry.read(FILES["stereochemistry"]),
+    load_settings({}).restraints,
+    "restrained",
+    seed=1,
+)
+
+
+def template(chain, ours=None, theirs=None):
+    theirs = np.arange(len(chain)) if theirs is None else theirs
+    alignment = Alignment(
+        chain.name, -80.0, theirs if ours is None else ours, theirs, np.ones(len(theirs))
+    )
+    return Template(chain, burial(chain.xyz), alignment)
+
+
+def built(sequence, *templates):
+    model = METHOD.model("model", sequence, list(templates))
+    assert not find_faults(model.types, model.xyz).describe()
+    return model
+
+
+@pytest.fixture(scope="module")
+def thioredoxin(chains):
+    return built(chains["1thx_A"].sequence, template(chains["1thx_A"]))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["bonds", "planes", "ramachandran", "contacts", "hydrogen bonds", "restraints", "mixture"],
+)
+def test_gradients_match_finite_differences(thioredoxin, name):
+    random, types, templates = np.random.default_rng(0), thioredoxin.types, [template(thioredoxin)]
+    restraints = METHOD.parameters.restraints(types, templates, METHOD.settings)
+    modeller = Modeller(
+        types, Thread.of(types, templates[0]), METHOD.stereochemistry, restraints, 1.0, random
+    )
+    kinematics = Kinematics.of(types, METHOD.stereochemistry.offsets, side_chains=True)
+    terms = modeller.terms(REFINEMENT[-1], kinematics, np.empty((0, 2), int))
+    corners = np.arange(20)[:, None] * 14 + [0, 1, 2, 14]
+    terms["mixture"] = (
+        angular_term(AngularMixtures(corners, *random.uniform(0.1, 3, (3, 20, 4)))),
+        0.7,
+    )
+    variables = kinematics.variables(thioredoxin.xyz) + random.normal(0, 0.05, (len(types), 12))
+    _, gradient = evaluate(kinematics, [terms[name]], variables)
+    assert np.abs(gradient).max() > 0.1
+    for columns in (slice(0, 3), slice(3, 7), slice(7, 8), slice(8, 12)):
+        step = np.zeros_like(variables)
+        step[:, columns] = random.normal(0, 1e-6, step[:, columns].shape)
+        higher, lower = (
+            evaluate(kinematics, [terms[name]], variables + sign * step)[0] for sign in (1, -1)
+        )
+        assert (higher - lower) / 2 == pytest.approx((gradient * step).sum(), rel=1e-3, abs=1e-10)
+
+
+def test_the_examples_models_are_sound_by_biopythons_reading(example):
+    for name, length in read_tsv(example / "summary.tsv")["target", "length"].iter_rows():
+        path = example / "models" / name / "model_1.pdb"
+        structure = PDBParser().get_structure(name, path)
+        (peptide,) = PPBuilder(radius=1.45).build_peptides(structure)
+        assert [residue.id[1] for residue in peptide] == list(range(1, length + 1))
+        assert len(list(structure.get_atoms())) == ATOM_COUNTS[read_chains(path)[0].types].sum() + 1
+        for residue in (residue for residue in peptide if "CB" in residue):
+            assert (
+                calc_dihedral(*(residue[atom].get_vector() for atom in ("C", "N", "CA", "CB"))) < 0
+            )
+        for a, b in NeighborSearch(list(structure.get_atoms())).search_all(2.2):
+            apart = abs(a.get_parent().id[1] - b.get_parent().id[1])
+            assert apart == 0 or (apart == 1 and {a.id, b.id} == {"C", "N"}) or a.id == b.id == "SG"
+
+
+def test_each_fault_is_seen(thioredoxin):
+    def faults(residue, slots, position):
+        xyz = thioredoxin.xyz.copy()
+        xyz[residue, slots] = position
+        return find_faults(thioredoxin.types, xyz).describe()
+
+    xyz, i = thioredoxin.xyz, thioredoxin.sequence.index("A", 5)
+    assert faults(i, CB, np.nan) == f"missing atoms at {i + 1}"
+    assert f"d residues at {i + 1}" in faults(i, CB, 2 * xyz[i, CA] - xyz[i, CB])
+    assert f"clashes at {i + 1}" in faults(i, CB, xyz[-1, CA] + 1)
+    assert f"broken bonds at {i}, {i + 1}" in faults(i, slice(None), xyz[i] + 100)
+
+
+def test_a_protein_modelled_on_itself_stays_put_and_forms_its_disulfide(chains, thioredoxin):
+    assert score_model([thioredoxin], [chains["1thx_A"]])["gdt_ha"] > 92
+    first = thioredoxin.sequence.index("CGPC")
+    assert distances(*thioredoxin.xyz[[first, first + 3], SG]) == pytest.approx(2.04, abs=0.15)
+
+
+def test_conserved_side_chains_are_inherited(thioredoxin):
+    again = replace(METHOD, seed=2).model("again", thioredoxin.sequence, [template(thioredoxin)])
+    turned = wrapped(
+        measure_torsions(again.types, again.xyz) - measure_torsions(again.types, thioredoxin.xyz)
+    )[:, 1]
+    assert np.mean(np.abs(turned[~np.isnan(turned)]) < 0.7) > 0.95
+
+
+def test_a_ca_trace_is_a_template(chains):
+    native = chains["1thx_A"]
+    trace = replace(native, xyz=np.where(np.arange(14)[:, None] == CA, native.xyz, np.nan))
+    assert score_model([built(native.sequence, template(trace))], [native])["gdt_mm"] > 90
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_gaps_tails_and_mutations_give_a_sound_model(chains, seed):
+    random = np.random.default_rng(seed)
+    chain = list(chains.values())[4 * seed]
+    dropped = (
+        np.convolve(random.random(len(chain)) < 0.03, np.ones(random.integers(1, 9)), "same") > 0
+    )
+    theirs = np.flatnonzero(~dropped)
+    inserted = (random.random(len(theirs)) < 0.03) * random.integers(1, 30, len(theirs))
+    ours = np.cumsum(1 + inserted) + random.integers(-1, 30)
+    letters = random.choice(list(AMINO_ACIDS + "X"), ours[-1] + random.integers(1, 30))
+    conserved = random.random(len(ours)) < 0.6
+    letters[ours[conserved]] = np.array(list(chain.sequence))[theirs[conserved]]
+    assert built("".join(letters), template(chain, ours, theirs)).resolved.all()
+
+
+def test_domains_from_separate_templates_are_both_kept(chains):
+    first, second = chains["1thx_A"], chains["1sem_A"]
+    offset = len(first) + 4
+    templates = template(first), template(second, np.arange(len(second)) + offset)
+    model = built(first.sequence + "GSGS" + second.sequence, *templates)
+    assert min(score_model([model], [domain])["gdt_mm"] for domain in (first, second)) > 90
+
+
+def test_fitting_recovers_the_geometry_that_built_the_chains(chains, tmp_path):
+    random, shipped = np.random.default_rng(0), METHOD.stereochemistry
+    source = chains["3lua_A"]
+    for number in range(25):
+        chain = replace(source, sequence="".join(random.choice(list(AMINO_ACIDS), len(source))))
+        kinematics = Kinematics.of(chain.types, shipped.offsets, side_chains=True)
+        free = measure_torsions(np.full(len(source), GLY), source.xyz)
+        free[:, 1:] = random.normal(-1.1, 0.1, (len(source), 4))
+        write_pdb(
+            tmp_path / f"{number}.pdb",
+            replace(chain, xyz=kinematics.atoms(kinematics.variables(source.xyz, free))),
+        )
+    fitted = fit_stereochemistry(update(tmp_path / "library", tmp_path))
+    assert fitted.offsets == pytest.approx(shipped.offsets, abs=0.01)
+    assert fitted.rotamers[AMINO_ACIDS.index("K")].chis == pytest.approx(
+        np.full((1, 4), -1.1), abs=0.05
+    )
