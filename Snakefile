@@ -13,15 +13,8 @@ include: "rules/model.smk"
 include: "rules/report.smk"
 
 
-localrules:
-    all,
-    library,
-    cull,
-    train,
-    stereochemistry,
-    prefilter,
-    search,
-    model,
+# The batches' tables are named too, so that one whose models were lost is made again.
+MODELLED = [*rules.gather_hits.output, *rules.summarise.output, *rules.summarise.input.rows]
 
 
 rule all:
@@ -29,7 +22,7 @@ rule all:
     input:
         RECORD,
         rules.training_report.output if TRAINS_PARAMETERS else [],
-        [rules.gather_hits.output, rules.summarise.output] if TARGETS.batches else [],
+        MODELLED if TARGETS.batches else [],
 
 
 rule library:
@@ -70,5 +63,4 @@ rule search:
 rule model:
     input:
         RECORD,
-        rules.gather_hits.output,
-        rules.summarise.output,
+        MODELLED,

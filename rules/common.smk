@@ -2,9 +2,8 @@
 
 import json
 import math
-import shlex
+import os
 import sys
-from pathlib import Path
 
 from tetherfold.errors import InputError
 from tetherfold.hashing import digest
@@ -34,9 +33,10 @@ TARGET_BATCHES = range(len(TARGETS.batches))
 LIBRARY = {"state": PLAN.state}
 LIBRARY_READY = WORK / f"library-{PLAN.state}.json" if SETTINGS.library.structures else []
 
-# Snakemake compares a command before it fills this in, so a new installation reruns nothing.
-RUN_STEP = shlex.join([sys.executable, str(ROOT / "workflow" / "scripts" / "step.py")])
-STEP = "printf '%s\\n' {params.files:q} {params.call:q} | {RUN_STEP}"
+# The command names no path, so that a new installation reruns nothing.
+os.environ["STEP_PYTHON"] = sys.executable
+os.environ["STEP_SCRIPT"] = str(ROOT / "workflow" / "scripts" / "step.py")
+STEP = "printf '%s\\n' {params.files:q} {params.call:q}" + ' | "$STEP_PYTHON" "$STEP_SCRIPT"'
 
 
 def call(step, version, **settings):

@@ -1,7 +1,7 @@
 # Templates to restraints and models; then, apart from that, scores against natives.
 
 MODELS = RESULTS / "models"
-# The job is told where the parameters are apart from its settings, which hold their checksums.
+# Only the parameters' checksums are settings, so that moving them reruns nothing.
 PARAMETER_FILES = to_plain(provenance.parameter_files(SETTINGS.parameters))
 
 if workflow.is_main_process:

@@ -1,18 +1,12 @@
 # What people read: tables, the training report, and the record of the run.
 
 
-localrules:
-    gather_hits,
-    summarise,
-    training_report,
-    record_run,
-
-
 rule gather_hits:
     input:
         hits=[WORK / f"{batch}.hits.parquet" for batch in TARGET_BATCHES],
     output:
         table=RESULTS / "hits.tsv",
+    localrule: True
     params:
         call=call("report.gather_hits", 1, **LIBRARY),
         files=files,
@@ -30,6 +24,7 @@ rule summarise:
         ],
     output:
         summary=RESULTS / "summary.tsv",
+    localrule: True
     params:
         call=call("report.summarise", 1),
         files=files,
@@ -44,6 +39,7 @@ rule training_report:
     output:
         page=TRAIN / "report.html",
         figures=directory(TRAIN / "figures"),
+    localrule: True
     params:
         call=call("report.draw_training", 1),
         files=files,
@@ -56,6 +52,7 @@ rule record_run:
         LIBRARY_READY,
     output:
         record=RECORD,
+    localrule: True
     params:
         call=call(
             "report.record_run",
