@@ -7,8 +7,10 @@ min_version("9.27")
 
 include: "rules/common.smk"
 include: "rules/library.smk"
+include: "rules/profiles.smk"
 include: "rules/search.smk"
 include: "rules/train.smk"
+include: "rules/networks.smk"
 include: "rules/model.smk"
 include: "rules/report.smk"
 
@@ -54,10 +56,23 @@ rule prefilter:
         rules.fit_prefilter.output,
 
 
+rule align:
+    input:
+        RECORD,
+        [WORK / f"{batch}.alignments" for batch in TARGET_BATCHES],
+
+
 rule search:
     input:
         RECORD,
         rules.gather_hits.output,
+
+
+rule predict:
+    input:
+        RECORD,
+        rules.gather_hits.output,
+        [WORK / f"{batch}.predicted.txt" for batch in TARGET_BATCHES],
 
 
 rule model:

@@ -1,4 +1,4 @@
-"""Install tetherfold into .venv beside this file, then run its example or its tests."""
+"""Install tetherfold into .venv beside this file, and run its example or its tests."""
 
 import argparse
 import os
@@ -9,7 +9,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 BIN = ROOT / ".venv" / "bin"
-TASKS = {"example": ["snakemake", "--cores", "2"], "test": ["pytest"]}
+TASKS = {
+    "install": ["tetherfold", "--version"],
+    "example": ["snakemake", "--cores", "2"],
+    "test": ["pytest"],
+}
 
 
 def install() -> None:

@@ -1,4 +1,4 @@
-"""Model a target set against the whole corpus, beside the peer and both controls."""
+"""Model a target set against the whole corpus, beside the peer, the controls and ablations."""
 
 import shlex
 import shutil
@@ -13,7 +13,17 @@ from tetherfold.formats.structure import read_chains
 from tetherfold.protein.checks import find_faults
 from tetherfold.report.comparison import score_files
 
-CONTROLS = {"unrestrained": "minimised without restraints", "threaded": "threaded and closed"}
+CONTROLS = {
+    "minimised without restraints": "model.protocol=unrestrained",
+    "threaded and closed": "model.protocol=threaded",
+    "the paper's restraint weight": "restraints.weight=0.05",
+    "the paper's pairs only": "restraints.min_separation=11",
+    "HHsearch's alignments": "templates.aligner=hhsearch",
+}
+WITHOUT_PROFILES = {
+    "sequence only": "targets.enrich=true",
+    "sequence only, not enriched": "targets.enrich=false",
+}
 
 
 def run_peer(command: str, targets: Path, out: Path) -> dict[str, float]:
@@ -50,27 +60,39 @@ def main(
     """DATA is the unpacked benchmark data; --peer is the command that runs ProMod3 on a job file."""
     folder = data / "targets" / targets
     build_library(data, out / "library")
-    inputs = [folder / "targets.fasta", "--library", out / "library"]
-    inputs += ["--profiles", folder / "profiles"] if any((folder / "profiles").iterdir()) else []
+    tetherfold("example", "--out", out / "example")  # so that no kernel is compiled while timing
+    run = out / targets / "runs"
+    shutil.rmtree(run.parent, ignore_errors=True)
+    command = "model", folder / "targets.fasta", "--library", out / "library", "--out", run
+    profiles = ["--profiles", folder / "profiles"] if any((folder / "profiles").iterdir()) else []
+    variants = {"tetherfold": profiles}
+    if controls:
+        variants |= {label: [*profiles, "--config", setting] for label, setting in CONTROLS.items()}
+        variants |= {
+            label: ["--config", setting] for label, setting in WITHOUT_PROFILES.items() if profiles
+        }
     results, totals = {}, {}
-    for protocol, label in ({"restrained": "tetherfold"} | (CONTROLS if controls else {})).items():
-        run = out / targets / protocol
-        shutil.rmtree(run, ignore_errors=True)
-        totals[label] = tetherfold(
-            "model", *inputs, "--out", run, "--config", f"model.protocol={protocol}"
-        )
+    for label, options in variants.items():  # in one folder, so that the controls share a search
+        totals[label] = tetherfold(*command, *options)
         seconds = dict(read_tsv(run / "summary.tsv")["target", "model_cpu_seconds"].iter_rows())
         results[label] = assess(
             folder, {name: run / "models" / name / "model_1.pdb" for name in seconds}, seconds
         )
+        if label == "tetherfold":
+            shutil.copytree(run / "models", out / targets / "models")
     ours = results["tetherfold"]
     if peer:
         seconds = run_peer(peer, folder, out / targets / "peer")
         paths = {name: out / targets / "peer" / "models" / f"{name}.pdb" for name in ours["target"]}
         results["ProMod3"] = assess(folder, paths, seconds)
+
+    def faults(label: str) -> int | None:
+        # Our check counts the O and N of one peptide as a clash, which would be unfair to the peer.
+        return None if label == "ProMod3" else results[label]["faulty"].sum()
+
     show(
         [
-            {"method": label, "models": table["built"].sum(), "with faults": table["faulty"].sum()}
+            {"method": label, "models": table["built"].sum(), "with faults": faults(label)}
             | {score: table[score].mean() for score in ("gdt_mm", "gdt_ha", "lddt_ca", "lddt")}
             | {"mean CPU s": table["cpu"].mean(), "median CPU s": table["cpu"].median()}
             for label, table in results.items()

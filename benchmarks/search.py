@@ -1,7 +1,6 @@
-"""Time `tetherfold search` beside exhaustive hhsearch and HHblits, and compare their hits."""
+"""Time `tetherfold search` beside exhaustive hhsearch, and compare their hits."""
 
 import math
-import re
 import shutil
 from pathlib import Path
 
@@ -13,52 +12,15 @@ from tetherfold.formats.ffindex import write_database
 from tetherfold.formats.hhm import parse_hhm
 from tetherfold.formats.hhsearch_output import parse_scores
 from tetherfold.profiles.hhsuite import executable
-from tetherfold.protein.residues import AMINO_ACIDS
 
 
 def write_peer_database(data: Path, prefix: Path) -> int:
-    """The corpus's own files, with the column states that HHblits needs if cstranslate is here."""
+    """The corpus's own files, untouched."""
     names = sorted((data / "corpus" / "paper-7786.txt").read_text().split())
     texts = {name: (data / "corpus" / "profiles" / f"{name}.hhm").read_bytes() for name in names}
     profiles = {name: parse_hhm(text.decode()) for name, text in texts.items()}
     write_database(prefix, ((name, len(profiles[name]), texts[name]) for name in names))
-    if shutil.which("cstranslate"):
-        # cstranslate reads no HHM, so each profile is given to it as 50 rows with its frequencies.
-        offset = 0
-        with (
-            Path(f"{prefix}_rows.ffdata").open("wb") as rows,
-            Path(f"{prefix}_rows.ffindex").open("w") as index,
-        ):
-            for name, profile in profiles.items():
-                size = rows.write(as_alignment(profile) + b"\0")
-                index.write(f"{name}\t{offset}\t{size}\n")
-                offset += size
-        options = (
-            "-f",
-            "-x",
-            0.3,
-            "-c",
-            4,
-            "-I",
-            "a3m",
-            "-i",
-            f"{prefix}_rows",
-            "-o",
-            f"{prefix}_cs219",
-        )
-        timed("cstranslate", *options)
     return len(names)
-
-
-def as_alignment(profile, depth: int = 50) -> bytes:
-    quantiles = np.random.default_rng(0).permuted(
-        np.tile((np.arange(depth) + 0.5) / depth, (len(profile), 1)), axis=1
-    )
-    types = (profile.frequencies.cumsum(axis=1)[:, None, :-1] < quantiles[..., None]).sum(axis=2)
-    rows = np.frombuffer(AMINO_ACIDS.encode(), np.uint8)[types.T]
-    return b"".join(
-        b">row\n" + row + b"\n" for row in (profile.sequence.encode(), *map(bytes, rows))
-    )
 
 
 def main(data: Path, out: Path, queries: int = 200) -> None:
@@ -68,19 +30,16 @@ def main(data: Path, out: Path, queries: int = 200) -> None:
     build_library(data, out / "library", data / "corpus" / "paper-7786.txt")
     size = write_peer_database(data, out / "peer")
 
-    seconds = {"hhsearch": 0.0, "hhblits": 0.0}
-    exhaustive, found = {}, {"hhblits": set()}
+    seconds = {"hhsearch": 0.0}
+    exhaustive, found = {}, {}
     for name in chosen:
-        common = "-i", profiles / f"{name}.hhm", "-d", out / "peer", "-cpu", 1, "-v", 0, "-e", -1
-        common += "-E", 1, "-p", 0, "-z", 0, "-b", 0, "-Z", size, "-B", size, "-o", out / "report"
-        seconds["hhsearch"] += timed(executable(), *common, "-scores", out / "scores").cpu_seconds
+        options = "-i", profiles / f"{name}.hhm", "-d", out / "peer", "-cpu", 1, "-v", 0, "-e", -1
+        options += "-E", 1, "-p", 0, "-z", 0, "-b", 0, "-Z", size, "-B", size, "-o", out / "report"
+        seconds["hhsearch"] += timed(executable(), *options, "-scores", out / "scores").cpu_seconds
         for template, log_pvalue in parse_scores((out / "scores").read_text()).items():
             exhaustive[name, template] = math.exp(log_pvalue) * size
-        if shutil.which("hhblits"):
-            seconds["hhblits"] += timed("hhblits", *common, "-n", 1).cpu_seconds
-            listed = re.findall(r"^>(\S+)", (out / "report").read_text(), re.MULTILINE)
-            found["hhblits"] |= {(name, template) for template in listed}
 
+    tetherfold("example", "--out", out / "example")  # so that no kernel is compiled while timing
     shutil.rmtree(out / "ours", ignore_errors=True)
     ours = tetherfold(
         "search", fasta, "--library", out / "library", "--profiles", profiles, "--out", out / "ours"
@@ -106,7 +65,6 @@ def main(data: Path, out: Path, queries: int = 200) -> None:
                 for e, pairs in wanted.items()
             }
             for tool, cpu in seconds.items()
-            if cpu
         ],
         3,
     )

@@ -18,7 +18,7 @@ def outcome(train: Path) -> tuple[pl.DataFrame, pl.DataFrame, float]:
     search = AllVsAll(folder)
     rows = [
         (query, a.template, a.log_pvalue, hash((*a.query_positions, *a.template_positions)))
-        for batch in search.roster["batch"].drop_nulls().unique().sort()
+        for batch in search.batches
         for query, hits in search.hits(batch).items()
         for a in (hit.alignment for hit in hits)
     ]

@@ -26,6 +26,15 @@ targets:
   fasta: null
   profiles: null
   natives: null
+  enrich: true
+  fragments: 200
+
+align:
+  database: null
+  evalues: [1.0e-10, 1.0e-6, 1.0e-4, 1.0e-3]
+  prefilter: each_round
+  max_hits: 3000
+  gap_probability: 0.02
 
 search:
   max_evalue: 1
@@ -38,9 +47,11 @@ train:
   held_out: 250
   calibration_pairs: 50000
   pseudocounts: 100
+  epochs: 10
   batch_size: 250
 
 templates:
+  aligner: multitrack
   most: 10
   only: []
   exclude: []

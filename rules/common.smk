@@ -21,12 +21,15 @@ try:
     TARGETS = TargetPlan(SETTINGS.targets, SETTINGS.model.batch_size)
     TRAINS_PARAMETERS = SETTINGS.parameters == SETTINGS.train.path
     PARAMETER_CHECKSUMS = provenance.parameter_checksums(SETTINGS.parameters, TRAINS_PARAMETERS)
+    DATABASE = provenance.database_identity(SETTINGS.align.database)
 except InputError as error:
     raise WorkflowError(f"\nerror: {error}") from None
 
 RESULTS, TRAIN = SETTINGS.results, SETTINGS.train.path
 WORK = RESULTS / "work"
 RECORD = RESULTS / "run.json"
+# Only the parameters' checksums are settings, so that moving them reruns nothing.
+PARAMETER_FILES = to_plain(provenance.parameter_files(SETTINGS.parameters))
 TARGET_BATCHES = range(len(TARGETS.batches))
 
 # Jobs depend on the library's state as a setting, so that touching or moving it reruns nothing.
@@ -54,9 +57,9 @@ def call(step, version, **settings):
     return arguments
 
 
-def files(wildcards, input, output, **others):
+def files(wildcards, input, output):
     """Where a step's files are. Snakemake reruns nothing when only this changes."""
-    places = {"library": str(SETTINGS.library.path)} | others
+    places = {"library": str(SETTINGS.library.path)} | PARAMETER_FILES
     return json.dumps(places | dict(input.items()) | dict(output.items()))
 
 

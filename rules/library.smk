@@ -1,6 +1,6 @@
 # Structure files to a chain store. Only what has changed is read.
 
-INCOMING = SETTINGS.library.path / "incoming"
+INCOMING = (SETTINGS.library.path or RESULTS) / "incoming"
 SHARDS = [INCOMING / f"{PLAN.update}-{batch}" for batch in range(len(PLAN.batch_bytes))]
 
 if PLAN.update:

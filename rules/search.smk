@@ -15,6 +15,11 @@ ALL_VS_ALL = (
         len(QUERY_BATCHES),
     )
 )
+ALL_HITS = [
+    ALL_VS_ALL / f"{batch}.{table}.parquet"
+    for batch in QUERY_BATCHES
+    for table in ("hits", "pairs")
+]
 
 
 def search_minutes(queries):
@@ -62,14 +67,22 @@ rule search_library:
 rule search_targets:
     input:
         LIBRARY_READY,
+        alignments=[rules.align_targets.output.folder] if SETTINGS.align.database else [],
     output:
+        profiles=WORK / "{batch}.profiles.parquet",
         hits=WORK / "{batch}.hits.parquet",
         pairs=WORK / "{batch}.pairs.parquet",
     resources:
         mem_mb=scaled(800, lambda batch: 0.005 * PLAN.files + 0.2 * max(TARGETS.residues(batch))),
         runtime=scaled(10, lambda batch: search_minutes(sum(TARGETS.residues(batch)) / 250)),
     params:
-        call=call("search.search_batch", 1, **SEARCH, queries=TARGETS.queries),
+        call=call(
+            "search.search_batch",
+            1,
+            **SEARCH,
+            queries=TARGETS.queries,
+            enrich=SETTINGS.targets.enrich,
+        ),
         files=files,
     shell:
         STEP

@@ -5,11 +5,7 @@ TRAINING_SET = LIBRARY | {"held_out": SETTINGS.train.held_out}
 
 rule choose_bins:
     input:
-        [
-            ALL_VS_ALL / f"{batch}.{table}.parquet"
-            for batch in QUERY_BATCHES
-            for table in ("hits", "pairs")
-        ],
+        ALL_HITS,
         roster=rules.list_queries.output.roster,
     output:
         sample=TRAIN / "feature_sample.parquet",

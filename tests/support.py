@@ -7,14 +7,30 @@ import sys
 import polars as pl
 import pytest
 
+from tetherfold.formats.files import read_text
+from tetherfold.formats.hhm import parse_hhm
 from tetherfold.library.changes import find_changes
 from tetherfold.library.generations import commit
 from tetherfold.library.ingest import ingest
 from tetherfold.library.sources import Wanted
 from tetherfold.library.store import Library
-from tetherfold.paths import EXAMPLE
+from tetherfold.paths import EXAMPLE, SHIPPED_PARAMETERS
+from tetherfold.pipeline.provenance import parameter_files
+from tetherfold.profiles.local_structure import LocalStructurePredictor, profile_inputs
+from tetherfold.protein.profile import Profile
+from tetherfold.search.multitrack import MultitrackAligner
 
 STRUCTURES, PROFILES, TARGETS = EXAMPLE / "structures", EXAMPLE / "profiles", EXAMPLE / "targets"
+FILES = parameter_files(SHIPPED_PARAMETERS)
+PREDICTOR = LocalStructurePredictor(FILES["local_structure"])
+ALIGNER = MultitrackAligner(FILES["aligner_query"], FILES["aligner_template"])
+QUERIES = {
+    path.name[:6]: parse_hhm(read_text(path)) for path in sorted((TARGETS / "profiles").iterdir())
+}
+
+
+def predicted(sequence):
+    return PREDICTOR(profile_inputs(Profile.from_sequence(sequence)))
 
 
 def needs(program):

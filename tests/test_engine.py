@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from Bio.PDB import NeighborSearch, PDBParser, PPBuilder
 from Bio.PDB.vectors import calc_dihedral
-from support import read_tsv, update
+from support import FILES, predicted, read_tsv, update
 
 from tetherfold.formats.pdb import write_pdb
 from tetherfold.formats.structure import read_chains
@@ -16,9 +16,8 @@ from tetherfold.modelling.stereochemistry import Stereochemistry
 from tetherfold.modelling.stereochemistry_fit import fit_stereochemistry
 from tetherfold.modelling.terms.torsions import angular_term
 from tetherfold.modelling.threading import Thread
-from tetherfold.paths import SHIPPED_PARAMETERS
+from tetherfold.modelling.torsion_maps import torsion_maps
 from tetherfold.pipeline.configuration import load_settings
-from tetherfold.pipeline.provenance import parameter_files
 from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.burial import burial
 from tetherfold.protein.checks import SG, find_faults
@@ -29,7 +28,6 @@ from tetherfold.restraints.features import Template
 from tetherfold.restraints.parameters import RestraintParameters
 from tetherfold.restraints.tables import AngularMixtures
 
-FILES = parameter_files(SHIPPED_PARAMETERS)
 METHOD = Method(
     RestraintParameters.read(FILES["table"], FILES["calibration"]),
     Stereochemistry.read(FILES["stereochemistry"]),
@@ -48,7 +46,7 @@ def template(chain, ours=None, theirs=None):
 
 
 def built(sequence, *templates):
-    model = METHOD.model("model", sequence, list(templates))
+    model = METHOD.model("model", sequence, predicted(sequence), list(templates))
     assert not find_faults(model.types, model.xyz).describe()
     return model
 
@@ -65,8 +63,9 @@ def thioredoxin(chains):
 def test_gradients_match_finite_differences(thioredoxin, name):
     random, types, templates = np.random.default_rng(0), thioredoxin.types, [template(thioredoxin)]
     restraints = METHOD.parameters.restraints(types, templates, METHOD.settings)
+    maps = torsion_maps(types, predicted(thioredoxin.sequence)["bystroff"], METHOD.stereochemistry)
     modeller = Modeller(
-        types, Thread.of(types, templates[0]), METHOD.stereochemistry, restraints, 1.0, random
+        types, Thread.of(types, templates[0]), METHOD.stereochemistry, maps, restraints, 1.0, random
     )
     kinematics = Kinematics.of(types, METHOD.stereochemistry.offsets, side_chains=True)
     terms = modeller.terms(REFINEMENT[-1], kinematics, np.empty((0, 2), int))
@@ -123,7 +122,9 @@ def test_a_protein_modelled_on_itself_stays_put_and_forms_its_disulfide(chains, 
 
 
 def test_conserved_side_chains_are_inherited(thioredoxin):
-    again = replace(METHOD, seed=2).model("again", thioredoxin.sequence, [template(thioredoxin)])
+    again = replace(METHOD, seed=2).model(
+        "again", thioredoxin.sequence, predicted(thioredoxin.sequence), [template(thioredoxin)]
+    )
     turned = wrapped(
         measure_torsions(again.types, again.xyz) - measure_torsions(again.types, thioredoxin.xyz)
     )[:, 1]

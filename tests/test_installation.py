@@ -11,6 +11,7 @@ LAYERS = [
     "cli",
     "pipeline",
     "report",
+    "learning",
     "modelling",
     "restraints",
     "search",

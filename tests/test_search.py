@@ -3,25 +3,26 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from support import PROFILES, TARGETS, run, update
+from support import ALIGNER, PREDICTOR, PROFILES, QUERIES, TARGETS, run, update
 
 from tetherfold.formats.ffindex import write_database
 from tetherfold.formats.files import read_text
-from tetherfold.formats.hhm import format_hhm, parse_hhm
+from tetherfold.formats.hhm import format_hhm
 from tetherfold.formats.hhsearch_output import parse_alignments, parse_scores
+from tetherfold.formats.structure import read_chains
 from tetherfold.profiles.context import with_context_pseudocounts
 from tetherfold.profiles.hhsuite import executable
+from tetherfold.profiles.local_structure import profile_inputs
+from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.profile import Profile
 from tetherfold.protein.residues import AMINO_ACIDS, encode
 from tetherfold.restraints.selection import TemplateChooser
 from tetherfold.search.hhsearch import HHsearch
+from tetherfold.search.multitrack import query_tracks, template_tracks
 from tetherfold.search.searcher import Searcher
 from tetherfold.search.smith_waterman import best_local_scores
+from tetherfold.search.structural import structural_posteriors
 from tetherfold.settings import SearchSettings, TemplateSettings
-
-QUERIES = {
-    path.name[:6]: parse_hhm(read_text(path)) for path in sorted((TARGETS / "profiles").iterdir())
-}
 
 
 def search(library, query, prefilter=True, evalue=1.0, **options):
@@ -131,9 +132,52 @@ def test_a_hit_whose_e_value_underflows_is_found():
     assert alignment.log_pvalue < -750
 
 
+def tracks_of(profile):
+    return query_tracks(profile_inputs(profile), PREDICTOR(profile_inputs(profile)))
+
+
+def test_realigning_brings_hits_nearer_their_structural_alignments(library):
+    before, after = [], []
+    for name, query in QUERIES.items():
+        realign = ALIGNER.for_query(tracks_of(query))
+        (native,) = read_chains(TARGETS / "natives" / f"{name}.pdb.gz")
+        for hit in (hit.alignment for hit in search(library, query, evalue=1e-3)):
+            truth = structural_posteriors(native.ca, library.chain(hit.template).ca, hit).matched
+            tracks = template_tracks(
+                profile_inputs(library.profile(hit.template)), library.letters(hit.template)
+            )
+            for shares, found in ((before, hit), (after, realign(hit, tracks))):
+                shares.append(
+                    truth[found.query_positions, found.template_positions].sum() / truth.sum()
+                )
+    assert np.mean(after) > np.mean(before) > 0.7
+
+
+def test_a_structural_alignment_mends_a_shifted_seed(chains):
+    chain = chains["3lua_A"]
+    theirs = np.arange(len(chain) - 2)
+    seed = Alignment("", 0.0, theirs + 2 * (theirs > 80), theirs, np.ones(len(theirs)))
+    assert np.diagonal(structural_posteriors(chain.ca, chain.ca + 5, seed).matched).min() > 0.9
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_an_enriched_profile_is_nearer_the_true_one_than_the_sequence_is(library, name):
+    true, bare = QUERIES[name], Profile.from_sequence(QUERIES[name].sequence)
+    with closing(Searcher(library, SearchSettings(1.0, True, 0.1))) as searcher:
+        enriched = searcher.enriched(bare)
+        stranger = Profile.from_sequence("GP" * 20)
+        assert searcher.enriched(stranger) is stranger
+    assert enriched.frequencies.sum(axis=1) == pytest.approx(1, abs=0.02)
+    errors = [np.abs(profile.frequencies - true.frequencies).sum() for profile in (enriched, bare)]
+    assert errors[0] < 0.6 * errors[1]
+
+
 def chosen(library, sequence, hits, most=10, only=(), exclude=()):
-    chooser = TemplateChooser(library, TemplateSettings(most, list(only), list(exclude)))
-    return [template.chain.name for template in chooser.choose(encode(sequence), hits)]
+    chooser = TemplateChooser(
+        library, TemplateSettings("multitrack", most, list(only), list(exclude)), ALIGNER
+    )
+    tracks = tracks_of(Profile.from_sequence(sequence))
+    return [template.chain.name for template in chooser.choose(encode(sequence), tracks, hits)]
 
 
 def test_copies_do_not_fill_the_template_list_but_can_be_named(family, tmp_path):

@@ -19,7 +19,7 @@ def hits_of(search):
             a.template_positions.tobytes(),
             a.posteriors.tobytes(),
         )
-        for batch in search.roster["batch"].drop_nulls().unique()
+        for batch in search.batches
         for query, hits in search.hits(batch).items()
         for a in (hit.alignment for hit in hits)
     }

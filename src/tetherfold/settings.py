@@ -41,6 +41,16 @@ class TargetSettings(Section, frozen=True):
     fasta: Path | None
     profiles: Path | None
     natives: Path | None
+    enrich: bool
+    fragments: Annotated[int, Meta(ge=0, le=1000)]
+
+
+class AlignSettings(Section, frozen=True):
+    database: Path | None
+    evalues: Annotated[list[Positive], Meta(min_length=1)]
+    prefilter: Literal["each_round", "once"]
+    max_hits: Count
+    gap_probability: Annotated[float, Meta(ge=0, le=0.25)]
 
 
 class SearchSettings(Section, frozen=True):
@@ -55,10 +65,12 @@ class TrainSettings(Section, frozen=True):
     held_out: Count
     calibration_pairs: Count
     pseudocounts: Positive
+    epochs: Positive
     batch_size: Count
 
 
 class TemplateSettings(Section, frozen=True):
+    aligner: Literal["multitrack", "hhsearch"]
     most: Count
     only: list[str]
     exclude: list[str]
@@ -83,6 +95,7 @@ class Settings(Section, frozen=True):
     library: LibrarySettings
     cull: CullSettings
     targets: TargetSettings
+    align: AlignSettings
     search: SearchSettings
     train: TrainSettings
     templates: TemplateSettings

@@ -84,6 +84,16 @@ def info(library: LibraryFolder) -> None:
 
 
 @app.command()
+def sequences(library: LibraryFolder) -> None:
+    """Print the distinct sequences as FASTA, for `tetherfold align` to give them profiles."""
+    from tetherfold.library.store import Library
+
+    opened = Library(library)
+    for name in opened.sequences["chain"]:
+        print(f">{name}\n{opened.profile(name).sequence}")
+
+
+@app.command()
 def compact(library: LibraryFolder) -> None:
     """Delete removed and replaced entries for good. No run may be using the library."""
     from tetherfold.library.generations import compact

@@ -13,6 +13,7 @@ from tetherfold.cli.options import (
     Cluster,
     Config,
     Cores,
+    Database,
     Library,
     Out,
     Profiles,
@@ -56,6 +57,17 @@ def _run(target: str, config: dict[str, Any], out: Path, cores: int | None, exec
     run_workflow(target, config, out, cores, executor)
 
 
+def _target_settings(
+    targets: Path, library: Path, profiles: Path | None, database: Path | None
+) -> dict[str, Any]:
+    return {
+        "library.path": library,
+        "targets.fasta": targets,
+        "targets.profiles": profiles,
+        "align.database": database,
+    }
+
+
 @app.command()
 def example(
     out: Out, cores: Cores = None, config: Config = None, executor: Cluster = "local"
@@ -84,17 +96,60 @@ def train(
 
 
 @app.command()
+def align(
+    targets: Targets,
+    database: Annotated[Path, Option(metavar="FASTA", help="Sequences, such as UniRef.")],
+    out: Out,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Build multiple alignments, and write DIR/alignments/NAME.a3m."""
+    _run(
+        "align",
+        configure(config, {"targets.fasta": targets, "align.database": database}),
+        out,
+        cores,
+        executor,
+    )
+    print(f"Wrote {out / 'alignments'}")
+
+
+@app.command()
+def predict(
+    targets: Targets,
+    library: Library,
+    out: Out,
+    profiles: Profiles = None,
+    database: Database = None,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Predict local structure and pick fragments, under DIR/predictions/NAME."""
+    _run(
+        "predict",
+        configure(config, _target_settings(targets, library, profiles, database)),
+        out,
+        cores,
+        executor,
+    )
+    print(f"Wrote {out / 'predictions'}")
+
+
+@app.command()
 def search(
     targets: Targets,
     library: Library,
     out: Out,
     profiles: Profiles = None,
+    database: Database = None,
     cores: Cores = None,
     config: Config = None,
     executor: Cluster = "local",
 ) -> None:
     """Find templates, and write DIR/hits.tsv."""
-    given = {"library.path": library, "targets.fasta": targets, "targets.profiles": profiles}
+    given = _target_settings(targets, library, profiles, database)
     _run("search", configure(config, given), out, cores, executor)
     print(f"Wrote {out / 'hits.tsv'}")
 
@@ -105,6 +160,7 @@ def model(
     library: Library,
     out: Out,
     profiles: Profiles = None,
+    database: Database = None,
     natives: Annotated[
         Path | None,
         Option(metavar="DIR", help="NAME.pdb or NAME.cif files to score the models against."),
@@ -120,7 +176,7 @@ def model(
     """Build models, and write DIR/models/NAME/model_1.pdb and DIR/summary.tsv."""
     import csv
 
-    given = {"library.path": library, "targets.fasta": targets, "targets.profiles": profiles}
+    given = _target_settings(targets, library, profiles, database)
     given |= {"targets.natives": natives, "parameters": parameters}
     _run("model", configure(config, given), out, cores, executor)
     with (out / "summary.tsv").open(newline="") as file:

@@ -17,6 +17,12 @@ Structures = Annotated[
 Profiles = Annotated[
     Path | None, Option(metavar="DIR", help="NAME.hhm or NAME.a3m files, or an HH-suite database.")
 ]
+Database = Annotated[
+    Path | None,
+    Option(
+        metavar="FASTA", help="Sequences, such as UniRef, to align targets that have no profile."
+    ),
+]
 Chains = Annotated[
     Path | None,
     Option(metavar="LIST", help="Only these chains or entries: one a line, or a PISCES list."),

@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Iterable
 
 from tetherfold.errors import InputError
 from tetherfold.formats.fasta import split_records
@@ -20,11 +21,11 @@ def parse_a3m(text: str) -> list[str]:
     ]
     if not records or not records[0][1]:
         raise InputError("not an A3M alignment: it has no sequence")
-    width = len(records[0][1].translate(_NO_INSERTIONS))
+    width = len(without_insertions(records[0][1]))
     if not width:
         raise InputError("the first sequence is all lower case, which A3M reads as insertions")
     for header, row in records:
-        columns = len(row.translate(_NO_INSERTIONS))
+        columns = len(without_insertions(row))
         if columns != width:
             raise InputError(
                 f"row {header[:40]!r} has {columns} columns, and the first has {width}"
@@ -32,5 +33,9 @@ def parse_a3m(text: str) -> list[str]:
     return [row for _, row in records]
 
 
-def format_a3m(rows: list[str]) -> str:
-    return "".join(f">{number}\n{row}\n" for number, row in enumerate(rows))
+def without_insertions(row: str) -> str:
+    return row.translate(_NO_INSERTIONS)
+
+
+def format_a3m(named_rows: Iterable[tuple[object, str]]) -> str:
+    return "".join(f">{name}\n{row}\n" for name, row in named_rows)

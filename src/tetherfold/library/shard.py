@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tetherfold.formats.files import replacing
 from tetherfold.profiles.column_states import shipped_states
+from tetherfold.protein.alphabets import observed_letters
 from tetherfold.protein.burial import burial
 from tetherfold.protein.chain import Chain
 from tetherfold.protein.dssp import secondary_structure
@@ -17,7 +18,7 @@ from tetherfold.protein.entry import DepositedChain, Entry
 from tetherfold.protein.profile import FIELDS, Profile
 from tetherfold.protein.residues import SLOTS
 
-TRACKS_VERSION = 1
+TRACKS_VERSION = 2
 
 _TEXT, _TEXTS, _FLOATS = pa.string(), pa.list_(pa.string()), pa.list_(pa.float32())
 _GROUP = dict.fromkeys(["kind", "name", "author_chain", "label_chain", "number"], _TEXT)
@@ -50,7 +51,9 @@ CHAINS = pa.schema(
         "neff": pa.float64(),
     }
 )
-TRACKS = pa.schema({"dssp": _TEXT, "burial": pa.list_(pa.uint8()), "states": pa.list_(pa.uint8())})
+TRACKS = pa.schema(
+    {"dssp": _TEXT} | dict.fromkeys(["burial", "letters", "states"], pa.list_(pa.uint8()))
+)
 _SLOT_BITS = 1 << np.arange(SLOTS)
 
 
@@ -98,7 +101,8 @@ def _map(path: Path) -> pa.Table:
 
 
 def _values(table: pa.Table, column: str, row: int) -> np.ndarray:
-    return table[column][row].values.to_numpy()
+    # Arrow's own `to_numpy` imports pandas where that is installed, at half a second a job.
+    return np.from_dlpack(table[column][row].values)
 
 
 class Shard:
@@ -123,7 +127,12 @@ class Shard:
         for row in range(len(self.chains)):
             chain, states = self.chain(row), shipped_states().of(self.profile(row))
             rows.append(
-                {"dssp": secondary_structure(chain), "burial": burial(chain.xyz), "states": states}
+                {
+                    "dssp": secondary_structure(chain),
+                    "burial": burial(chain.xyz),
+                    "letters": observed_letters(chain).ravel(),
+                    "states": states,
+                }
             )
         return pa.Table.from_pylist(rows, TRACKS)
 

@@ -10,6 +10,7 @@ from tetherfold.errors import InputError
 from tetherfold.formats.tables import read_table
 from tetherfold.library.manifest import read_manifest
 from tetherfold.library.shard import Shard
+from tetherfold.protein.alphabets import ALPHABETS
 from tetherfold.protein.chain import Chain
 from tetherfold.protein.profile import Profile
 
@@ -26,6 +27,7 @@ class Library:
         self._places = {
             name: place for name, *place in self.index["chain", "shard", "row"].iter_rows()
         }
+        self._owners = dict(self.index["chain", "profile_of"].iter_rows())
         self._shards = {
             name: Shard(path / "shards" / name) for name in self.index["shard"].unique()
         }
@@ -51,9 +53,20 @@ class Library:
         shard, row = self.locate(name)
         return shard.profile(row)
 
-    def burial(self, name: str) -> np.ndarray:
+    def searched_profile(self, name: str) -> Profile:
+        """The deepest profile of any chain with this one's sequence."""
+        return self.profile(self._owners[name])
+
+    def track(self, track: str, name: str) -> np.ndarray:
         shard, row = self.locate(name)
-        return shard.track("burial", row)
+        return shard.track(track, row)
+
+    def letters(self, name: str) -> np.ndarray:
+        """The chain's local structure in the seven alphabets."""
+        return self.track("letters", name).reshape(-1, len(ALPHABETS))
+
+    def burial(self, name: str) -> np.ndarray:
+        return self.track("burial", name)
 
     def secondary_structure(self, name: str) -> str:
         shard, row = self.locate(name)
@@ -63,9 +76,9 @@ class Library:
         """All the library's column states end to end, and the (start, stop) of each named chain."""
         states, bounds, total = [], {}, 0
         for name, shard in self._shards.items():
-            track = shard.tracks["states"].combine_chunks()
-            states.append(track.values.to_numpy())
-            bounds[name] = (track.offsets.to_numpy().astype(np.int64) + total).tolist()
+            track = shard.tracks["states"].chunk(0)
+            states.append(np.from_dlpack(track.values))
+            bounds[name] = (np.from_dlpack(track.offsets).astype(np.int64) + total).tolist()
             total += len(states[-1])
         places = (self._places[name] for name in names)
         return np.concatenate(states), np.array(

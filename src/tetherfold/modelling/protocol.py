@@ -8,7 +8,7 @@ from tetherfold.modelling.conformation import Kinematics
 from tetherfold.modelling.loops import LoopBuilder
 from tetherfold.modelling.minimiser import Term, minimise
 from tetherfold.modelling.packing import find_disulfides, pack
-from tetherfold.modelling.stereochemistry import Stereochemistry, ramachandran_classes
+from tetherfold.modelling.stereochemistry import Stereochemistry
 from tetherfold.modelling.terms.atom_classes import atom_classes
 from tetherfold.modelling.terms.covalent import covalent_springs, planar_peptides
 from tetherfold.modelling.terms.distances import bounds_term, curves_term, mixture_curves
@@ -46,20 +46,21 @@ _REPAIRS = 10
 
 
 class Modeller:
-    """`weight` multiplies the restraints' cost."""
+    """`maps` is each residue's -ln P(φ, ψ), and `weight` multiplies the restraints' cost."""
 
     def __init__(
         self,
         types: np.ndarray,
         start: Thread,
         stereochemistry: Stereochemistry,
+        maps: np.ndarray,
         restraints: DistanceMixtures,
         weight: float,
         random: np.random.Generator,
     ) -> None:
         self._types, self._start, self._stereochemistry = types, start, stereochemistry
         self._restraints, self._weight, self._random = restraints, weight, random
-        self._classes = ramachandran_classes(types)
+        self._maps = maps
         self._curves = mixture_curves(restraints)
 
     def build(self, stages: tuple[Stage, ...]) -> np.ndarray:
@@ -79,20 +80,16 @@ class Modeller:
         return {
             "bonds": (bounds_term(covalent_springs(types, disulfides)), stage.covalent),
             "planes": (angular_term(planar_peptides(self._start.cis)), stage.covalent),
-            "ramachandran": (
-                ramachandran_term(self._stereochemistry.ramachandran, self._classes),
-                stage.ramachandran,
-            ),
+            "ramachandran": (ramachandran_term(self._maps), stage.ramachandran),
             "contacts": (nonbonded.contacts, stage.contacts),
             "hydrogen bonds": (nonbonded.hydrogen_bonds, stage.hydrogen_bonds),
             "restraints": (restraints, self._weight * stage.restraints),
         }
 
     def _close(self, xyz: np.ndarray) -> np.ndarray:
-        maps = self._stereochemistry.ramachandran[self._classes]
         curves = np.float32(self._weight) * self._curves
         builder = LoopBuilder(
-            self._types, self._start.cis, maps, self._restraints.atoms, curves, self._random
+            self._types, self._start.cis, self._maps, self._restraints.atoms, curves, self._random
         )
         return builder.complete(xyz)
 

@@ -70,10 +70,13 @@ def load_settings(config: Config) -> Settings:
         settings: Settings = from_plain(merged(default_config(), config), Settings)
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$.")
+        cause = cause.replace("Invalid RFC3339 encoded date", "write the date as YYYY-MM-DD")
         raise InputError(f"setting {place.rstrip('`')}: {cause}") from error
     library, results = settings.library, settings.results
     train = replace(settings.train, path=settings.train.path or results / "train")
     if not (library.path or library.structures):
+        if settings.targets.fasta and settings.align.database:
+            return replace(settings, train=train, parameters=SHIPPED_PARAMETERS)  # alignments only
         if settings.targets.fasta:
             raise InputError("targets need templates: set library.path or library.structures")
         example = {

@@ -49,7 +49,8 @@ def plan_library(settings: LibrarySettings, is_main_process: bool) -> LibraryPla
 
 
 def _survey(settings: LibrarySettings) -> LibraryPlan:
-    assert settings.path
+    if not settings.path:
+        return LibraryPlan("", 0)
     if not settings.structures:
         manifest = read_manifest(settings.path)
         return LibraryPlan(manifest.state, manifest.files)

@@ -6,27 +6,49 @@ from pathlib import Path
 from typing import Any
 
 from tetherfold.errors import InputError
-from tetherfold.hashing import file_checksum
+from tetherfold.hashing import digest, file_checksum
 from tetherfold.paths import SHIPPED_PARAMETERS
 from tetherfold.pipeline.target_plan import TargetPlan
 from tetherfold.settings import Settings
 
-_PACKAGES = "tetherfold", "snakemake", "numpy", "scipy", "numba", "polars", "pyarrow", "gemmi"
+_PACKAGES = (
+    "tetherfold",
+    "snakemake",
+    "numpy",
+    "scipy",
+    "numba",
+    "polars",
+    "pyarrow",
+    "gemmi",
+    "onnxruntime",
+    "pyhmmer",
+)
+
+
+_DATABASE_END = 1 << 20
+_TRAINED = {"table": "sigma_table.parquet", "calibration": "calibration.json"}
+_OPTIONAL = {
+    "stereochemistry": "stereochemistry.parquet",
+    "local_structure": "local_structure.onnx",
+    "aligner_query": "aligner_query.onnx",
+    "aligner_template": "aligner_template.onnx",
+}
 
 
 def parameter_files(folder: Path) -> dict[str, Path]:
-    """Stereochemistry needs all-atom structures to fit, so a set without it takes the shipped one."""
-    name = "stereochemistry.parquet"
-    return {
-        "table": folder / "sigma_table.parquet",
-        "calibration": folder / "calibration.json",
-        "stereochemistry": (folder if (folder / name).exists() else SHIPPED_PARAMETERS) / name,
+    """What `train` does not fit is the shipped file, unless the folder has its own."""
+    return {role: folder / name for role, name in _TRAINED.items()} | {
+        role: (folder if (folder / name).exists() else SHIPPED_PARAMETERS) / name
+        for role, name in _OPTIONAL.items()
     }
 
 
 def parameter_checksums(folder: Path, trained_in_this_run: bool) -> dict[str, str]:
-    files = parameter_files(folder)
-    given = [files["stereochemistry"]] if trained_in_this_run else list(files.values())
+    given = [
+        path
+        for role, path in parameter_files(folder).items()
+        if role in _OPTIONAL or not trained_in_this_run
+    ]
     for path in given:
         if not path.is_file():
             raise InputError(f"{folder}: has no {path.name}; give the folder that training wrote")
@@ -49,4 +71,17 @@ def facts(settings: Settings, targets: TargetPlan, parameters: dict[str, str]) -
         | {name: version(name) for name in _PACKAGES},
         "parameter_checksums": parameters,
         "input_checksums": inputs,
+        "database": database_identity(settings.align.database),
     }
+
+
+def database_identity(path: Path | None) -> dict[str, Any]:
+    """A database is too large to read at every start, so its size and both ends stand for it."""
+    if path is None:
+        return {}
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    with path.open("rb") as file:
+        head, size = file.read(_DATABASE_END), path.stat().st_size
+        file.seek(max(size - _DATABASE_END, 0))
+        return {"bytes": size, "ends": digest(head, file.read())}

@@ -15,6 +15,9 @@ from tetherfold.hashing import file_checksum
 from tetherfold.profiles.sources import ProfileSource, find_profiles
 from tetherfold.settings import TargetSettings
 
+# Starting a job costs as much as searching for five targets.
+_FEWEST_BATCHES, _LARGEST_BATCH = 4, 50
+
 
 @dataclass(frozen=True)
 class Query:
@@ -38,7 +41,7 @@ def model_path(models: Path, target: str) -> Path:
 class TargetPlan:
     def __init__(self, settings: TargetSettings, batch_size: int | None) -> None:
         targets = read_targets(settings.fasta) if settings.fasta else []
-        size = batch_size or max(math.ceil(math.sqrt(len(targets)) / 2), 1)
+        size = batch_size or min(max(math.ceil(len(targets) / _FEWEST_BATCHES), 1), _LARGEST_BATCH)
         self.batches = [targets[start : start + size] for start in range(0, len(targets), size)]
         self._profiles = {
             _key(name): found for name, found in find_profiles(settings.profiles).items()
@@ -67,6 +70,12 @@ class TargetPlan:
         return [
             Query(target, source, _checksum(source) if source else None)
             for target, source in sources
+        ]
+
+    def unaligned(self, batch: int) -> list[Target]:
+        """The sound targets that have no profile of the user's."""
+        return [
+            t for t in self.batches[batch] if not t.problem and _key(t.name) not in self._profiles
         ]
 
     def natives(self, batch: int) -> dict[str, Native]:

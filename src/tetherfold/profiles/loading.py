@@ -37,7 +37,7 @@ def profile_of_alignment(rows: list[str]) -> Profile:
     rows = rows[:_MAX_ROWS]
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "in.a3m").write_text(format_a3m(rows))
+        (folder / "in.a3m").write_text(format_a3m(enumerate(rows)))
         write_database(folder / "none", [("a", 1, format_hhm("a", Profile.from_sequence("A")))])
         options = "-i", "in.a3m", "-d", "none", "-norealign", "-ohhm", "out.hhm"
         run_hhsearch(folder, max(map(len, rows)), *options)

@@ -12,11 +12,16 @@ from tetherfold.protein.vectors import Vector, point, squared_distance
 
 _COUPLING = 0.084 * 332.0
 _WEAKEST_BOND = -0.5
-_PARALLEL, _ANTIPARALLEL = 1, -1
+PARALLEL, ANTIPARALLEL = 1, -1
 
 
 def secondary_structure(chain: Chain) -> str:
     """One of H, G, I, E, B, T, S or C (anything else) for each residue."""
+    return assign(chain)[0].tobytes().decode()
+
+
+def assign(chain: Chain) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The states as bytes, the bridges as rows of (i, j, sense), and each N-H's two acceptors."""
     xyz = chain.xyz
     segments = np.concatenate([[0], np.cumsum(~peptide_bonds(xyz))])
     hydrogens = np.full((len(chain), 3), np.nan)
@@ -32,14 +37,15 @@ def secondary_structure(chain: Chain) -> str:
     turns = {span: _turns(acceptors, segments, span) for span in (3, 4, 5)}
     for span, starts in turns.items():
         states[starts[:, None] + np.arange(1, span)] = b"T"
-    _mark_strands(states, _bridges(acceptors, segments), segments)
+    bridges = _bridges(acceptors, segments)
+    _mark_strands(states, bridges, segments)
     # A π-helix may take residues from an α-helix; a 3-10 helix yields to everything.
     for span, letter, yields_to in ((4, b"H", b""), (3, b"G", b"HEB"), (5, b"I", b"GEB")):
         starts = turns[span][1:][np.diff(turns[span]) == 1]
         members = starts[:, None] + np.arange(span)
         blocked = np.isin(states[members].view(np.uint8), list(yields_to)).any(axis=1)
         states[members[~blocked]] = letter
-    return states.tobytes().decode()
+    return states, bridges, acceptors
 
 
 def _turns(acceptors: np.ndarray, segments: np.ndarray, span: int) -> np.ndarray:
@@ -112,11 +118,11 @@ def _bridges(acceptors: np.ndarray, segments: np.ndarray) -> np.ndarray:
             if (_bond(acceptors, i - 1, j) and _bond(acceptors, j, i + 1)) or (
                 _bond(acceptors, j - 1, i) and _bond(acceptors, i, j + 1)
             ):
-                sense = _PARALLEL
+                sense = PARALLEL
             elif (_bond(acceptors, i, j) and _bond(acceptors, j, i)) or (
                 _bond(acceptors, i - 1, j + 1) and _bond(acceptors, j - 1, i + 1)
             ):
-                sense = _ANTIPARALLEL
+                sense = ANTIPARALLEL
             else:
                 continue
             if segments[j - 1] == segments[j + 1] and count < len(found):

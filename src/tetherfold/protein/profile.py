@@ -52,8 +52,18 @@ class Profile:
         return cls(sequence, columns, 1.0)
 
     @property
+    def probabilities(self) -> np.ndarray:
+        """Of emissions, then transitions."""
+        return _PROBABILITIES[self.columns[:, :DEPTH]]
+
+    @property
     def frequencies(self) -> np.ndarray:
         return _PROBABILITIES[self.columns[:, EMISSIONS]]
+
+    @property
+    def gap_probabilities(self) -> np.ndarray:
+        """The chance of an insertion, and of a deletion, after each column."""
+        return _PROBABILITIES[self.columns[:, TRANSITIONS][:, 1:3]]
 
     @property
     def depths(self) -> np.ndarray:

@@ -8,8 +8,10 @@ import polars as pl
 from tetherfold.errors import InputError
 from tetherfold.formats.names import NameIndex
 from tetherfold.library.store import Library
+from tetherfold.profiles.local_structure import profile_inputs
 from tetherfold.restraints.features import Template
 from tetherfold.search.hits import Hit
+from tetherfold.search.multitrack import MultitrackAligner, template_tracks
 from tetherfold.settings import TemplateSettings
 
 _CANDIDATES = 30
@@ -19,7 +21,11 @@ _MIN_RESOLVED = 5
 
 
 class TemplateChooser:
-    def __init__(self, library: Library, settings: TemplateSettings) -> None:
+    def __init__(
+        self, library: Library, settings: TemplateSettings, aligner: MultitrackAligner | None
+    ) -> None:
+        """With no `aligner`, templates keep HHsearch's alignments."""
+        self._aligner = aligner
         self._library, self._most = library, settings.most
         index = library.index
         if settings.only:
@@ -36,10 +42,10 @@ class TemplateChooser:
         # The index lists a sequence's best structure first; another is used only when it is named.
         self._structures = dict(index.reverse()["profile_digest", "chain"].iter_rows())
 
-    def choose(self, types: np.ndarray, hits: list[Hit]) -> list[Template]:
+    def choose(self, types: np.ndarray, tracks: np.ndarray, hits: list[Hit]) -> list[Template]:
         """Most identical residues first. Each domain gets a place; copies of a protein do not."""
         candidates = sorted(
-            self._candidates(types, hits), key=lambda t: -_identical_residues(types, t)
+            self._candidates(types, tracks, hits), key=lambda t: -_identical_residues(types, t)
         )
         covered = np.zeros(len(types), bool)
         pioneers = [template for template in candidates if _opens_domain(template, covered)]
@@ -47,7 +53,8 @@ class TemplateChooser:
         chosen = (pioneers + rest)[: self._most]
         return [template for template in candidates if template in chosen]
 
-    def _candidates(self, types: np.ndarray, hits: list[Hit]) -> list[Template]:
+    def _candidates(self, types: np.ndarray, tracks: np.ndarray, hits: list[Hit]) -> list[Template]:
+        realign = self._aligner.for_query(tracks) if self._aligner else None
         candidates: list[Template] = []
         rows = np.empty((0, len(types)))
         covered = np.zeros(len(types), bool)
@@ -56,7 +63,11 @@ class TemplateChooser:
             is_new = (~covered[alignment.query_positions]).sum() >= _NEW_DOMAIN
             if name is None or (len(candidates) >= _CANDIDATES and not is_new):
                 continue
+            covered[alignment.query_positions] = True
             chain = self._library.chain(name)
+            if realign:
+                inputs = profile_inputs(self._library.searched_profile(name))
+                alignment = realign(alignment, template_tracks(inputs, self._library.letters(name)))
             row = alignment.onto_query(np.where(chain.resolved, chain.types, np.nan), len(types))
             resolved = ~np.isnan(row)
             if (
@@ -65,7 +76,6 @@ class TemplateChooser:
             ):
                 continue
             rows = np.vstack([rows, row])
-            covered |= resolved
             candidates.append(
                 Template(chain, self._library.burial(name), replace(alignment, template=name))
             )

@@ -24,15 +24,12 @@ class TrainingSet:
     def __init__(self, library: Library, search: AllVsAll, held_out: int) -> None:
         self._library, self._search = library, search
         roster = search.roster
+        self.batches = search.batches
         self.library_size = len(roster)
         self.queries = roster.drop_nulls("batch")
         is_held_out = pl.col("rank") < min(held_out, len(self.queries) // 4)
         self.held_out = set(self.queries.filter(is_held_out)["chain"])
         self._template = lru_cache(_CACHED_TEMPLATES)(self._load_template)
-
-    @property
-    def batches(self) -> list[int]:
-        return self.queries["batch"].unique().sort().to_list()
 
     def examples(self, batch: int, held_out: bool = False) -> Iterator[Example]:
         """The batch's training queries or its held-out ones, each with its templates, best first."""

@@ -48,6 +48,10 @@ class AllVsAll:
     def roster(self) -> pl.DataFrame:
         return read_table(self.roster_path)
 
+    @property
+    def batches(self) -> list[int]:
+        return self.roster["batch"].drop_nulls().unique().sort().to_list()
+
     def tables(self, batch: int) -> tuple[Path, Path]:
         return self.folder / f"{batch}.hits.parquet", self.folder / f"{batch}.pairs.parquet"
 

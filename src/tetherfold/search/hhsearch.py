@@ -38,7 +38,7 @@ class HHsearch:
         """Each template's best alignment, if its P-value is within the limit."""
         count = len(templates)
         max_evalue = math.exp(log_pvalue_limit) * count * _ROUNDING_MARGIN
-        report = "-E", max_evalue, "-p", 0, "-z", 0, "-b", 0, "-Z", count, "-B", count
+        report = "-E", max_evalue, "-p", 0, "-z", 0, "-b", 0, "-Z", count, "-B", 0
         realign = "-realign_max", count, "-mact", mact, "-atab", "pairs"
         scores = self._run(query, templates, *report, *realign)
         found = parse_alignments((self._folder / "pairs").read_text(), scores)

@@ -42,12 +42,15 @@ class StateSequences:
         return StateSequences(self.alphabet, self.states, self.spans[chosen], self.neffs[chosen])
 
 
-def alignment_scores(query: Profile, templates: StateSequences) -> np.ndarray:
-    """For a query that has its pseudocounts."""
+def state_scores(query: Profile, alphabet: ColumnStates) -> np.ndarray:
+    """Log-odds in bits of each column state against each column of a query with pseudocounts."""
     frequencies = query.frequencies
     null = (frequencies.mean(axis=0) + BACKGROUND) / 2
-    bits = np.log2(templates.alphabet.probabilities @ (frequencies / null).T) + _SHIFT_BITS
-    table = np.rint(_UNITS_PER_BIT * bits)
+    return np.log2(alphabet.probabilities @ (frequencies / null).T)
+
+
+def alignment_scores(query: Profile, templates: StateSequences) -> np.ndarray:
+    table = np.rint(_UNITS_PER_BIT * (state_scores(query, templates.alphabet) + _SHIFT_BITS))
     return best_local_scores(table, templates.states, templates.spans, _GAP_OPEN, _GAP_EXTEND)
 
 

@@ -1,5 +1,6 @@
 """Search a library: the prefilter, then HHsearch on what passes. Every search goes through here."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from tetherfold.library.store import Library
 from tetherfold.profiles.column_states import shipped_states
 from tetherfold.profiles.context import with_context_pseudocounts
 from tetherfold.protein.profile import Profile
+from tetherfold.search import enrichment
 from tetherfold.search.hhsearch import HHsearch
 from tetherfold.search.hits import Hit, ranked
 from tetherfold.search.method import log_pvalue_limit
@@ -40,6 +42,14 @@ class Searcher:
         return StateSequences(
             shipped_states(), states, spans, self._library.sequences["neff"].to_numpy()
         )
+
+    def enriched(self, bare: Profile) -> Profile:
+        limit = math.log(enrichment.MAX_EVALUE / len(self._names))
+        hits = self.search(bare, limit=limit)[: enrichment.MOST_HITS]
+        relatives = (
+            (hit.alignment, self._library.searched_profile(hit.alignment.template)) for hit in hits
+        )
+        return enrichment.enriched(bare, relatives)
 
     def search(
         self, query: Profile, among: np.ndarray | None = None, limit: float | None = None

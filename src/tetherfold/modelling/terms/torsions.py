@@ -26,8 +26,9 @@ def angular_term(table: AngularMixtures) -> Term:
     return partial(_von_mises, np.ascontiguousarray(table.atoms), components)
 
 
-def ramachandran_term(maps: np.ndarray, classes: np.ndarray) -> Term:
-    return partial(_ramachandran, maps, classes)
+def ramachandran_term(maps: np.ndarray) -> Term:
+    """With one map for each residue."""
+    return partial(_ramachandran, maps)
 
 
 @helper
@@ -108,10 +109,10 @@ def map_at(table: np.ndarray, phi: float, psi: float) -> tuple[float, float, flo
 
 @kernel
 def _ramachandran(
-    maps: np.ndarray, classes: np.ndarray, atoms: np.ndarray, gradient: np.ndarray, weight: float
+    maps: np.ndarray, atoms: np.ndarray, gradient: np.ndarray, weight: float
 ) -> float:
     cost = 0.0
-    for i in range(1, len(classes) - 1):
+    for i in range(1, len(maps) - 1):
         n, ca, c = i * SLOTS + N, i * SLOTS + CA, i * SLOTS + C
         phi_at, psi_at = (c - SLOTS, n, ca, c), (n, ca, c, n + SLOTS)
         phi_cos, phi_sin, phi_parts = _torsion(atoms, phi_at)
@@ -119,7 +120,7 @@ def _ramachandran(
         phi, psi = math.atan2(phi_sin, phi_cos), math.atan2(psi_sin, psi_cos)
         if np.isnan(phi + psi):
             return np.nan
-        value, by_phi, by_psi = map_at(maps[classes[i]], phi, psi)
+        value, by_phi, by_psi = map_at(maps[i], phi, psi)
         cost += value
         _twist(gradient, phi_at, phi_parts, weight * by_phi)
         _twist(gradient, psi_at, psi_parts, weight * by_psi)

@@ -34,13 +34,13 @@ def draw_training(sample: Path, calibration: Path, page: Path, figures: Path) ->
     write_report(read_table(sample), json.loads(calibration.read_bytes()), page, figures)
 
 
-def record_run(library: Path, facts: dict[str, Any], record: Path) -> None:
-    manifest = read_manifest(library)
-    files = read_table(manifest.folder(library) / "files.parquet", ["path", "contents"])
+def record_run(library: Path, state: str, facts: dict[str, Any], record: Path) -> None:
+    if state:  # a run that only aligns has no library
+        manifest = read_manifest(library)
+        files = read_table(manifest.folder(library) / "files.parquet", ["path", "contents"])
+        facts |= {"library": vars(manifest), "library_checksums": dict(files.iter_rows())}
     facts |= {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "hhsearch_sha256": file_checksum(executable()),
-        "library": vars(manifest),
-        "library_checksums": dict(files.iter_rows()),
     }
     write_text(record, json.dumps(facts, indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""The networks, defined and trained in PyTorch. Training needs the `train` extra."""

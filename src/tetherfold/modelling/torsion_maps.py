@@ -1,0 +1,31 @@
+"""Each residue's own Ramachandran map: its type's, reweighted by the predicted Bystroff letters."""
+
+import numpy as np
+
+from tetherfold.modelling.stereochemistry import (
+    RAMACHANDRAN_BINS,
+    Stereochemistry,
+    ramachandran_classes,
+)
+from tetherfold.protein.alphabets import BYSTROFF_CENTRES
+from tetherfold.protein.geometry import wrapped
+
+_BORDER_WIDTH = 0.15  # rad²; hard borders between letters would be steps in the cost
+_TRUST = 0.97
+
+_ANGLES = np.linspace(-np.pi, np.pi, RAMACHANDRAN_BINS, endpoint=False)
+_CELLS = np.stack(np.meshgrid(_ANGLES, _ANGLES, indexing="ij"), axis=-1).reshape(-1, 1, 2)
+_MEMBERSHIP = np.exp(-(wrapped(_CELLS - BYSTROFF_CENTRES) ** 2).sum(axis=2) / _BORDER_WIDTH)
+_MEMBERSHIP /= _MEMBERSHIP.sum(axis=1, keepdims=True)
+
+
+def torsion_maps(
+    types: np.ndarray, bystroff: np.ndarray, stereochemistry: Stereochemistry
+) -> np.ndarray:
+    """-ln P(φ, ψ), shape (length, bins, bins), zero at each map's lowest."""
+    maps = stereochemistry.ramachandran[ramachandran_classes(types)]
+    density = np.exp(-maps).reshape(len(types), -1)
+    expected = density @ _MEMBERSHIP / density.sum(axis=1, keepdims=True)
+    odds = _TRUST * bystroff[:, : len(BYSTROFF_CENTRES)] / (expected + 1e-3) + 1 - _TRUST
+    density *= odds @ _MEMBERSHIP.T
+    return -np.log(density / density.max(axis=1, keepdims=True)).reshape(maps.shape)
