@@ -15,6 +15,7 @@ include: "rules/model.smk"
 include: "rules/report.smk"
 
 
+ALIGNED = [WORK / f"{batch}.alignments" for batch in TARGET_BATCHES]
 # The batches' tables are named too, so that one whose models were lost is made again.
 MODELLED = [*rules.gather_hits.output, *rules.summarise.output, *rules.summarise.input.rows]
 
@@ -24,7 +25,7 @@ rule all:
     input:
         RECORD,
         rules.training_report.output if TRAINS_PARAMETERS else [],
-        MODELLED if TARGETS.batches else [],
+        (MODELLED if SETTINGS.library.path else ALIGNED) if TARGETS.batches else [],
 
 
 rule library:
@@ -59,7 +60,7 @@ rule prefilter:
 rule align:
     input:
         RECORD,
-        [WORK / f"{batch}.alignments" for batch in TARGET_BATCHES],
+        ALIGNED,
 
 
 rule search:

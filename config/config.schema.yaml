@@ -1,5 +1,37 @@
 # Generated from tetherfold.settings; see README.md.
 $defs:
+  AlignSettings:
+    additionalProperties: false
+    properties:
+      database:
+        anyOf:
+        - type: string
+        - type: 'null'
+      evalues:
+        items:
+          exclusiveMinimum: 0
+          type: number
+        minItems: 1
+        type: array
+      gap_probability:
+        maximum: 0.25
+        minimum: 0
+        type: number
+      max_hits:
+        minimum: 1
+        type: integer
+      prefilter:
+        enum:
+        - each_round
+        - once
+    required:
+    - database
+    - evalues
+    - prefilter
+    - max_hits
+    - gap_probability
+    title: AlignSettings
+    type: object
   CullSettings:
     additionalProperties: false
     properties:
@@ -143,6 +175,8 @@ $defs:
   Settings:
     additionalProperties: false
     properties:
+      align:
+        $ref: '#/$defs/AlignSettings'
       cull:
         $ref: '#/$defs/CullSettings'
       library:
@@ -175,6 +209,7 @@ $defs:
     - library
     - cull
     - targets
+    - align
     - search
     - train
     - templates
@@ -185,10 +220,16 @@ $defs:
   TargetSettings:
     additionalProperties: false
     properties:
+      enrich:
+        type: boolean
       fasta:
         anyOf:
         - type: string
         - type: 'null'
+      fragments:
+        maximum: 1000
+        minimum: 0
+        type: integer
       natives:
         anyOf:
         - type: string
@@ -201,11 +242,17 @@ $defs:
     - fasta
     - profiles
     - natives
+    - enrich
+    - fragments
     title: TargetSettings
     type: object
   TemplateSettings:
     additionalProperties: false
     properties:
+      aligner:
+        enum:
+        - hhsearch
+        - multitrack
       exclude:
         items:
           type: string
@@ -218,6 +265,7 @@ $defs:
           type: string
         type: array
     required:
+    - aligner
     - most
     - only
     - exclude
@@ -232,6 +280,9 @@ $defs:
       calibration_pairs:
         minimum: 1
         type: integer
+      epochs:
+        exclusiveMinimum: 0
+        type: number
       held_out:
         minimum: 1
         type: integer
@@ -253,6 +304,7 @@ $defs:
     - held_out
     - calibration_pairs
     - pseudocounts
+    - epochs
     - batch_size
     title: TrainSettings
     type: object

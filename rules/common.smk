@@ -25,6 +25,10 @@ try:
 except InputError as error:
     raise WorkflowError(f"\nerror: {error}") from None
 
+if workflow.is_main_process:
+    for warning in TARGETS.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
 RESULTS, TRAIN = SETTINGS.results, SETTINGS.train.path
 WORK = RESULTS / "work"
 RECORD = RESULTS / "run.json"

@@ -79,13 +79,14 @@ def test_one_bad_target_stops_no_other_and_a_lost_model_is_rebuilt(library, tmp_
     good = FASTA.read_text().split(">")[3]
     fasta.write_text(f">{good}>gene\n{'ACGT' * 30}\n>stranger\n{'GP' * 20}\n")
     out = tmp_path / "my results {2}"
-    model(library, out, "--config", "search.max_evalue=0.001", fasta=fasta)
+    options = "--profiles", TARGETS / "profiles", "--config", "search.max_evalue=0.001"
+    assert "has no file for 2 of 3 targets" in model(library, out, *options, fasta=fasta)
     summary = read_tsv(out / "summary.tsv")
     assert summary["status"].to_list() == ["ok", "failed", "no_template"]
     assert "DNA" in summary["message"][1]
     before = models(out)
     shutil.rmtree(out / "models")
-    model(library, out, "--config", "search.max_evalue=0.001", fasta=fasta)
+    model(library, out, *options, fasta=fasta)
     assert models(out) == before != {}
 
 

@@ -47,6 +47,7 @@ def _build_or_update(
 ) -> None:
     from tetherfold.cli.runner import run_workflow
     from tetherfold.library.manifest import find_manifest, read_manifest
+    from tetherfold.report.library import describe
 
     before = read_manifest(library) if context.info_name == "update" else find_manifest(library)
     if (
@@ -68,6 +69,8 @@ def _build_or_update(
     print(
         f"{library}: {after.chains:,} chains of {after.sequences:,} sequences, from {after.files:,} files"
     )
+    if after.profiles and not describe(library)["chains_with_a_profile"]:
+        print(f"warning: {after.profiles}: no profile is named after a chain", file=sys.stderr)
     if after.rejects:
         print(
             f"warning: {after.rejects:,} rejected; see {library / 'rejects.tsv'}", file=sys.stderr

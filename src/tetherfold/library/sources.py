@@ -94,11 +94,6 @@ def find_sources(wanted: Wanted) -> tuple[list[Source], list[str]]:
     if not sources:
         lists = " and ".join(str(path) for path in (wanted.chains, wanted.exclude) if path)
         raise InputError(f"{lists}: no file under {wanted.structures} is selected")
-    if wanted.profiles and not any(source.profiles for source in sources):
-        raise InputError(
-            f"{wanted.profiles}: no profile is named after a chain, as {sources[0].name}.hhm, "
-            f"{sources[0].name}_A.hhm or the same with .a3m would be"
-        )
     return sources, [name for name in listed or [] if name not in matched]
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tetherfold.errors import InputError
 from tetherfold.formats.fasta import Target, read_targets
 from tetherfold.formats.files import walk
 from tetherfold.formats.names import STRUCTURE_SUFFIXES, safe_name, stem_of
@@ -51,14 +50,14 @@ class TargetPlan:
             for folder, name in (walk(settings.natives) if settings.natives else [])
             if settings.natives and (stem := stem_of(name, STRUCTURE_SUFFIXES))
         }
-        for folder, found in (
-            (settings.profiles, self._profiles),
-            (settings.natives, self._natives),
-        ):
-            if found and targets and not any(_key(target.name) in found for target in targets):
-                raise InputError(
-                    f"{folder}: no file is named after a target, such as {targets[0].name}"
-                )
+        self.warnings = [
+            f"{folder}: has no file for {len(lacking)} of {len(targets)} targets, such as {lacking[0]}"
+            for folder, found in (
+                (settings.profiles, self._profiles),
+                (settings.natives, self._natives),
+            )
+            if folder and (lacking := [t.name for t in targets if _key(t.name) not in found])
+        ]
 
     def residues(self, batch: int) -> list[int]:
         return [len(target.sequence) for target in self.batches[batch]]
