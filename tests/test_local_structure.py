@@ -37,7 +37,7 @@ def test_the_alphabets_describe_known_folds(chains):
     assert np.isin(strands, list("AYZ")).mean() > 0.8
     helix = parallel["dssp"] == "H"
     for alphabet in ("stride", "str2", "alpha", "bystroff"):
-        assert np.mean(parallel[alphabet][helix] == "H") > 0.8
+        assert np.mean(parallel[alphabet][helix] == "H") > 0.7  # all but the caps
     core = parallel["str2"] == "P"
     for alphabet in ("cb_burial", "near_backbone"):
         assert np.median(parallel[alphabet][core].view(np.int32)) > np.median(

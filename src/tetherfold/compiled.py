@@ -17,6 +17,10 @@ def kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    """Compile a function that only kernels call, into each of them."""
+    """Compile a function that only kernels call, into each of them.
+
+    Were it a kernel, its callers would get one copy when compiled and another when loaded from
+    the cache. Those round differently, so a first run's models would not be repeatable.
+    """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(F, numba.njit(fastmath=_FLAGS, error_model="numpy", **options)(function))

@@ -78,7 +78,7 @@ def _is_helical(torsions: np.ndarray, i: int) -> bool:
     return math.cos(torsions[i, PHI] + 1.1) > 0.9 and math.cos(torsions[i, PSI] + 0.72) > 0.9
 
 
-@kernel
+@helper
 def _grow(torsions: np.ndarray, xyz: np.ndarray) -> None:
     """N, CA and C of every residue after the first."""
     n, ca, c = point(xyz[0], N), point(xyz[0], CA), point(xyz[0], C)
@@ -91,7 +91,7 @@ def _grow(torsions: np.ndarray, xyz: np.ndarray) -> None:
         store(xyz[i], C, c)
 
 
-@kernel
+@helper
 def _close(torsions: np.ndarray, maps: np.ndarray, stem: np.ndarray, xyz: np.ndarray) -> None:
     """Turn each bond to bring the last residue onto the stem (Canutescu and Dunbrack, 2003).
 
@@ -142,7 +142,7 @@ def _axes(residue: np.ndarray) -> tuple[Vector, Vector, Vector]:
     return x, cross(z, x), z
 
 
-@kernel
+@helper
 def _realise(stems: np.ndarray, torsions: np.ndarray, maps: np.ndarray, xyz: np.ndarray) -> None:
     """Build the stretch from whichever stems it has, closing it if it has both."""
     has_left, has_right = not np.isnan(stems[0, 0, 0]), not np.isnan(stems[1, 0, 0])
@@ -181,7 +181,7 @@ def _polarity(slot: int) -> float:
     return 1.0 if slot == N else -1.0 if slot == O else 0.0
 
 
-@kernel
+@helper
 def _cost(stretch: Stretch, torsions: np.ndarray, xyz: np.ndarray) -> float:
     last, around = len(xyz) - 1, stretch.surroundings
     cost = 0.0
