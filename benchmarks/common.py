@@ -88,6 +88,8 @@ def paired_gain(ours: np.ndarray, theirs: np.ndarray) -> str:
 
 
 def show(rows: list[dict], digits: int = 2) -> None:
+    if not rows:
+        return
     layout = {"tbl_formatting": "MARKDOWN", "tbl_rows": -1, "tbl_cols": -1, "tbl_width_chars": 250}
     hidden = {"tbl_hide_column_data_types": True, "tbl_hide_dataframe_shape": True}
     with pl.Config(float_precision=digits, fmt_str_lengths=80, **layout, **hidden):

@@ -7,7 +7,7 @@ rule hold_out_families:
     output:
         families=TRAIN / "families.json",
     resources:
-        mem_mb=scaled(800, per_file(0.025)),
+        mem_mb=scaled(800, per_file(0.03)),
         runtime=scaled(10, lambda batch: search_minutes(PLAN.files / 20)),
     params:
         call=call("networks.hold_out_families", 1, **LIBRARY),

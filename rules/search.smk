@@ -55,7 +55,7 @@ rule search_library:
         hits=ALL_VS_ALL / "{batch}.hits.parquet",
         pairs=ALL_VS_ALL / "{batch}.pairs.parquet",
     resources:
-        mem_mb=scaled(800, per_file(0.025)),
+        mem_mb=scaled(800, per_file(0.03)),
         runtime=scaled(10, lambda batch: search_minutes(QUERIES / len(QUERY_BATCHES))),
     params:
         call=call("train.search_batch", 1, **SEARCH),
@@ -73,7 +73,7 @@ rule search_targets:
         hits=WORK / "{batch}.hits.parquet",
         pairs=WORK / "{batch}.pairs.parquet",
     resources:
-        mem_mb=scaled(800, lambda batch: 0.005 * PLAN.files + 0.2 * max(TARGETS.residues(batch))),
+        mem_mb=scaled(800, lambda batch: 0.015 * PLAN.files + 0.2 * max(TARGETS.residues(batch))),
         runtime=scaled(10, lambda batch: search_minutes(sum(TARGETS.residues(batch)) / 250)),
     params:
         call=call(

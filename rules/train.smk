@@ -10,7 +10,7 @@ rule choose_bins:
     output:
         sample=TRAIN / "feature_sample.parquet",
     resources:
-        mem_mb=scaled(1000, per_file(0.025)),
+        mem_mb=scaled(1000, per_file(0.03)),
         runtime=scaled(10, per_file(1e-4)),
     params:
         call=call("train.choose_bins", 1, **TRAINING_SET),
@@ -27,7 +27,7 @@ rule count_deviations:
     output:
         counts=TRAIN / "counts" / "{batch}.parquet",
     resources:
-        mem_mb=scaled(1000, per_file(0.025)),
+        mem_mb=scaled(1000, per_file(0.03)),
         runtime=scaled(10, per_file(1e-4)),
     params:
         call=call("train.count", 1, **TRAINING_SET),
@@ -75,7 +75,7 @@ rule calibrate:
     output:
         calibration=TRAIN / "calibration.json",
     resources:
-        mem_mb=scaled(2000, per_file(0.025)),
+        mem_mb=scaled(2000, per_file(0.03)),
         runtime=scaled(10, per_file(2e-4)),
     params:
         call=call(
