@@ -88,7 +88,8 @@ def forget_batches_with_lost_models(tables: Path, models: Path) -> None:
     """Snakemake cannot miss a model: a failed target has none, so no rule declares them."""
     for table in tables.glob("*.models.parquet"):
         rows = read_table(table, ["target", "status"]).iter_rows()
-        if any(status == "ok" and not model_path(models, name).exists() for name, status in rows):
+        built = (name for name, status in rows if status in ("ok", "faulty"))
+        if not all(model_path(models, name).exists() for name in built):
             table.unlink()
 
 
