@@ -57,6 +57,13 @@ rule prefilter:
         rules.fit_prefilter.output,
 
 
+rule networks:
+    input:
+        RECORD,
+        rules.fit_finder.output,
+        rules.train_restraints.output,
+
+
 rule align:
     input:
         RECORD,

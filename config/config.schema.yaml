@@ -120,12 +120,18 @@ $defs:
         - minimum: 1
           type: integer
         - type: 'null'
+      preset:
+        enum:
+        - default
+        - fast
+        - thorough
       protocol:
         enum:
         - restrained
         - threaded
         - unrestrained
     required:
+    - preset
     - protocol
     - batch_size
     title: ModelSettings
@@ -133,6 +139,8 @@ $defs:
   RestraintSettings:
     additionalProperties: false
     properties:
+      export:
+        type: boolean
       k:
         anyOf:
         - maximum: 50
@@ -142,16 +150,26 @@ $defs:
       literal:
         type: boolean
       min_separation:
-        minimum: 2
-        type: integer
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+      source:
+        anyOf:
+        - enum:
+          - network
+          - table
+        - type: 'null'
       weight:
         minimum: 0
         type: number
     required:
+    - source
     - weight
     - k
     - min_separation
     - literal
+    - export
     title: RestraintSettings
     type: object
   SearchSettings:
@@ -166,10 +184,13 @@ $defs:
         type: number
       prefilter:
         type: boolean
+      secondary_structure:
+        type: boolean
     required:
     - max_evalue
     - prefilter
     - mact
+    - secondary_structure
     title: SearchSettings
     type: object
   Settings:
@@ -230,6 +251,10 @@ $defs:
         maximum: 1000
         minimum: 0
         type: integer
+      language_model:
+        anyOf:
+        - type: string
+        - type: 'null'
       natives:
         anyOf:
         - type: string
@@ -243,6 +268,7 @@ $defs:
     - profiles
     - natives
     - enrich
+    - language_model
     - fragments
     title: TargetSettings
     type: object
@@ -253,10 +279,19 @@ $defs:
         enum:
         - hhsearch
         - multitrack
+      alternatives:
+        maximum: 20
+        minimum: 0
+        type: integer
       exclude:
         items:
           type: string
         type: array
+      finder:
+        enum:
+        - both
+        - hhsearch
+        - multitrack
       most:
         minimum: 1
         type: integer
@@ -264,8 +299,16 @@ $defs:
         items:
           type: string
         type: array
+      tracks:
+        enum:
+        - learned
+        - three
+        - two
     required:
+    - finder
     - aligner
+    - tracks
+    - alternatives
     - most
     - only
     - exclude

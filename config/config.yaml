@@ -27,6 +27,7 @@ targets:
   profiles: null
   natives: null
   enrich: true
+  language_model: null
   fragments: 200
 
 align:
@@ -40,6 +41,7 @@ search:
   max_evalue: 1
   prefilter: true
   mact: 0.1
+  secondary_structure: true
 
 train:
   path: null
@@ -51,17 +53,23 @@ train:
   batch_size: 250
 
 templates:
+  finder: multitrack
   aligner: multitrack
+  tracks: learned
+  alternatives: 1
   most: 10
   only: []
   exclude: []
 
 restraints:
+  source: null
   weight: 1.0
   k: null
-  min_separation: 3
+  min_separation: null
   literal: false
+  export: false
 
 model:
+  preset: default
   protocol: restrained
   batch_size: null

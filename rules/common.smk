@@ -34,6 +34,7 @@ WORK = RESULTS / "work"
 RECORD = RESULTS / "run.json"
 # Only the parameters' checksums are settings, so that moving them reruns nothing.
 PARAMETER_FILES = to_plain(provenance.parameter_files(SETTINGS.parameters))
+TABLE_FILES = "sigma_table.parquet", "calibration.json"
 TARGET_BATCHES = range(len(TARGETS.batches))
 
 # Jobs depend on the library's state as a setting, so that touching or moving it reruns nothing.
@@ -74,6 +75,10 @@ def scaled(base, size=lambda batch: 0):
         return math.ceil(base + size(int(wildcards.get("batch", 0)))) * 2 ** (attempt - 1)
 
     return amount
+
+
+def checksums_but(*unused):
+    return {name: value for name, value in PARAMETER_CHECKSUMS.items() if name not in unused}
 
 
 def per_file(amount):

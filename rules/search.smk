@@ -1,4 +1,4 @@
-# HHsearch behind the prefilter: the library against itself, and targets against the library.
+# The library against itself by HHsearch, and targets against the library.
 
 SEARCH = LIBRARY | {"search": SETTINGS.search, "method": method_of(SETTINGS.search)}
 QUERIES = min(SETTINGS.train.queries or PLAN.files, PLAN.files)
@@ -20,6 +20,9 @@ ALL_HITS = [
     for batch in QUERY_BATCHES
     for table in ("hits", "pairs")
 ]
+
+
+ALIGNMENTS = [rules.align_targets.output.folder] if SETTINGS.align.database else []
 
 
 def search_minutes(queries):
@@ -67,21 +70,28 @@ rule search_library:
 rule search_targets:
     input:
         LIBRARY_READY,
-        alignments=[rules.align_targets.output.folder] if SETTINGS.align.database else [],
+        alignments=ALIGNMENTS,
     output:
         profiles=WORK / "{batch}.profiles.parquet",
         hits=WORK / "{batch}.hits.parquet",
         pairs=WORK / "{batch}.pairs.parquet",
     resources:
-        mem_mb=scaled(800, lambda batch: 0.015 * PLAN.files + 0.2 * max(TARGETS.residues(batch))),
+        mem_mb=scaled(
+            1600 if SETTINGS.targets.language_model else 800,
+            lambda batch: 0.025 * PLAN.files + 0.2 * max(TARGETS.residues(batch)),
+        ),
         runtime=scaled(10, lambda batch: search_minutes(sum(TARGETS.residues(batch)) / 250)),
     params:
         call=call(
             "search.search_batch",
-            1,
+            2,
             **SEARCH,
-            queries=TARGETS.queries,
+            finder=SETTINGS.templates.finder,
+            tracks=SETTINGS.templates.tracks,
+            inputs=TARGETS.inputs,
             enrich=SETTINGS.targets.enrich,
+            language_model=SETTINGS.targets.language_model,
+            parameters=checksums_but("stereochemistry.parquet", "restraints.onnx", *TABLE_FILES),
         ),
         files=files,
     shell:

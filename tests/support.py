@@ -3,27 +3,36 @@
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 
 import polars as pl
 import pytest
 
 from tetherfold.formats.files import read_text
 from tetherfold.formats.hhm import parse_hhm
+from tetherfold.formats.structure import read_chains
 from tetherfold.library.changes import find_changes
 from tetherfold.library.generations import commit
 from tetherfold.library.ingest import ingest
 from tetherfold.library.sources import Wanted
 from tetherfold.library.store import Library
+from tetherfold.modelling.comparative import Method
+from tetherfold.modelling.stereochemistry import Stereochemistry
 from tetherfold.paths import EXAMPLE, SHIPPED_PARAMETERS
+from tetherfold.pipeline.configuration import load_settings
 from tetherfold.pipeline.provenance import parameter_files
 from tetherfold.profiles.local_structure import LocalStructurePredictor, profile_inputs
+from tetherfold.profiles.query import Query
 from tetherfold.protein.profile import Profile
-from tetherfold.search.multitrack import MultitrackAligner
+from tetherfold.restraints.parameters import RestraintParameters
+from tetherfold.restraints.prediction import RestraintPredictor
+from tetherfold.restraints.selection import TemplateChooser
+from tetherfold.search.learned_track import LearnedTrack
+from tetherfold.search.recognition import Recogniser
 
 STRUCTURES, PROFILES, TARGETS = EXAMPLE / "structures", EXAMPLE / "profiles", EXAMPLE / "targets"
 FILES = parameter_files(SHIPPED_PARAMETERS)
 PREDICTOR = LocalStructurePredictor(FILES["local_structure"])
-ALIGNER = MultitrackAligner(FILES["aligner_query"], FILES["aligner_template"])
 QUERIES = {
     path.name[:6]: parse_hhm(read_text(path)) for path in sorted((TARGETS / "profiles").iterdir())
 }
@@ -31,6 +40,53 @@ QUERIES = {
 
 def predicted(sequence):
     return PREDICTOR(profile_inputs(Profile.from_sequence(sequence)))
+
+
+def native(name):
+    return read_chains(TARGETS / "natives" / f"{name}.pdb.gz")[0]
+
+
+def query_of(profile):
+    return Query.of(
+        Profile.from_sequence(profile) if isinstance(profile, str) else profile, PREDICTOR
+    )
+
+
+def settings(**changes):
+    """Keys have two underscores for a dot."""
+    changes = {key.replace("__", "."): value for key, value in changes.items()}
+    return load_settings({"library.path": "."} | changes)
+
+
+def recogniser(library, **changes):
+    chosen = settings(**changes)
+    parts = chosen.search, chosen.templates.finder, chosen.templates.tracks, FILES["finder_record"]
+    return closing(Recogniser(library, *parts, PREDICTOR))
+
+
+def learned_track(library):
+    return LearnedTrack(library, FILES["aligner_query"], FILES["aligner_template"])
+
+
+def candidates(library, query, **changes):
+    with recogniser(library, **changes) as finder:
+        hits = finder.search(query)
+    chooser = TemplateChooser(library, settings(**changes).templates, learned_track(library))
+    return chooser.candidates(query, hits)
+
+
+def method(**changes):
+    chosen = settings(**{"model__preset": "fast"} | changes)
+    return Method(
+        RestraintParameters.read(FILES["table"], FILES["calibration"]),
+        RestraintPredictor(FILES["restraint_network"]),
+        Stereochemistry.read(FILES["stereochemistry"]),
+        chosen.restraints,
+        chosen.templates.most,
+        chosen.model.preset,
+        chosen.model.protocol,
+        chosen.seed,
+    )
 
 
 def needs(program):

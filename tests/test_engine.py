@@ -4,37 +4,33 @@ import numpy as np
 import pytest
 from Bio.PDB import NeighborSearch, PDBParser, PPBuilder
 from Bio.PDB.vectors import calc_dihedral
-from support import FILES, predicted, read_tsv, update
+from support import method, predicted, query_of, read_tsv, settings, update
 
 from tetherfold.formats.pdb import write_pdb
 from tetherfold.formats.structure import read_chains
-from tetherfold.modelling.comparative import Method
 from tetherfold.modelling.conformation import Kinematics, measure_torsions
 from tetherfold.modelling.minimiser import evaluate
 from tetherfold.modelling.protocol import REFINEMENT, Modeller
-from tetherfold.modelling.stereochemistry import Stereochemistry
 from tetherfold.modelling.stereochemistry_fit import fit_stereochemistry
 from tetherfold.modelling.terms.torsions import angular_term
 from tetherfold.modelling.threading import Thread
 from tetherfold.modelling.torsion_maps import torsion_maps
-from tetherfold.pipeline.configuration import load_settings
 from tetherfold.protein.alignment import Alignment
+from tetherfold.protein.alphabets import observed_letters
 from tetherfold.protein.burial import burial
 from tetherfold.protein.checks import SG, find_faults
 from tetherfold.protein.geometry import distances, wrapped
+from tetherfold.protein.profile import Profile
 from tetherfold.protein.residues import AMINO_ACIDS, ATOM_COUNTS, CA, CB, GLY
 from tetherfold.protein.scores import score_model
 from tetherfold.restraints.features import Template
-from tetherfold.restraints.parameters import RestraintParameters
+from tetherfold.restraints.selection import Candidate
 from tetherfold.restraints.tables import AngularMixtures
+from tetherfold.restraints.views import Structure, View
+from tetherfold.search.scoring import Match
 
-METHOD = Method(
-    RestraintParameters.read(FILES["table"], FILES["calibration"]),
-    Stereochemistry.read(FILES["stereochemistry"]),
-    load_settings({}).restraints,
-    "restrained",
-    seed=1,
-)
+SOURCES = pytest.mark.parametrize("source", ["table", "network"])
+METHOD = method(restraints__source="table")
 
 
 def template(chain, ours=None, theirs=None):
@@ -45,8 +41,23 @@ def template(chain, ours=None, theirs=None):
     return Template(chain, burial(chain.xyz), alignment)
 
 
-def built(sequence, *templates):
-    model = METHOD.model("model", sequence, predicted(sequence), list(templates))
+def candidate(query, template):
+    chain, alignment = template.chain, template.alignment
+    match = Match(alignment, np.ones(len(alignment.posteriors)), len(alignment.posteriors))
+    structure = Structure.of(chain, observed_letters(chain))
+    return Candidate(
+        template, View.of(query, match, structure, Profile.from_sequence(chain.sequence))
+    )
+
+
+def built(sequence, *templates, source="table", seed=1):
+    query, chosen = (
+        query_of(sequence),
+        replace(METHOD, seed=seed, settings=settings(restraints__source=source).restraints),
+    )
+    model = chosen.models("model", query, [candidate(query, template) for template in templates])[
+        0
+    ].chain
     assert not find_faults(model.types, model.xyz).describe()
     return model
 
@@ -122,23 +133,26 @@ def test_a_protein_modelled_on_itself_stays_put_and_forms_its_disulfide(chains, 
 
 
 def test_conserved_side_chains_are_inherited(thioredoxin):
-    again = replace(METHOD, seed=2).model(
-        "again", thioredoxin.sequence, predicted(thioredoxin.sequence), [template(thioredoxin)]
-    )
+    again = built(thioredoxin.sequence, template(thioredoxin), seed=2)
     turned = wrapped(
         measure_torsions(again.types, again.xyz) - measure_torsions(again.types, thioredoxin.xyz)
     )[:, 1]
     assert np.mean(np.abs(turned[~np.isnan(turned)]) < 0.7) > 0.95
 
 
-def test_a_ca_trace_is_a_template(chains):
+@SOURCES
+def test_a_ca_trace_is_a_template(chains, source):
     native = chains["1thx_A"]
     trace = replace(native, xyz=np.where(np.arange(14)[:, None] == CA, native.xyz, np.nan))
-    assert score_model([built(native.sequence, template(trace))], [native])["gdt_mm"] > 90
+    assert (
+        score_model([built(native.sequence, template(trace), source=source)], [native])["gdt_mm"]
+        > 90
+    )
 
 
+@SOURCES
 @pytest.mark.parametrize("seed", range(12))
-def test_any_gaps_tails_and_mutations_give_a_sound_model(chains, seed):
+def test_any_gaps_tails_and_mutations_give_a_sound_model(chains, seed, source):
     random = np.random.default_rng(seed)
     chain = list(chains.values())[4 * seed]
     dropped = (
@@ -150,14 +164,15 @@ def test_any_gaps_tails_and_mutations_give_a_sound_model(chains, seed):
     letters = random.choice(list(AMINO_ACIDS + "X"), ours[-1] + random.integers(1, 30))
     conserved = random.random(len(ours)) < 0.6
     letters[ours[conserved]] = np.array(list(chain.sequence))[theirs[conserved]]
-    assert built("".join(letters), template(chain, ours, theirs)).resolved.all()
+    assert built("".join(letters), template(chain, ours, theirs), source=source).resolved.all()
 
 
-def test_domains_from_separate_templates_are_both_kept(chains):
+@SOURCES
+def test_domains_from_separate_templates_are_both_kept(chains, source):
     first, second = chains["1thx_A"], chains["1sem_A"]
     offset = len(first) + 4
     templates = template(first), template(second, np.arange(len(second)) + offset)
-    model = built(first.sequence + "GSGS" + second.sequence, *templates)
+    model = built(first.sequence + "GSGS" + second.sequence, *templates, source=source)
     assert min(score_model([model], [domain])["gdt_mm"] for domain in (first, second)) > 90
 
 
@@ -172,6 +187,7 @@ def test_fitting_recovers_the_geometry_that_built_the_chains(chains, tmp_path):
         write_pdb(
             tmp_path / f"{number}.pdb",
             replace(chain, xyz=kinematics.atoms(kinematics.variables(source.xyz, free))),
+            np.zeros(len(chain)),
         )
     fitted = fit_stereochemistry(update(tmp_path / "library", tmp_path))
     assert fitted.offsets == pytest.approx(shipped.offsets, abs=0.01)

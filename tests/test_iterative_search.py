@@ -80,6 +80,7 @@ def test_a_targets_alignment_strengthens_its_search(library, tmp_path):
     (tmp_path / "kin.fasta").write_text(tetherfold("library", "sequences", library.path))
     common = "search", TARGETS / "targets.fasta", "--library", library.path, "--out", tmp_path
     common += "--config", "targets.enrich=false", "--config", "model.batch_size=4"
+    common += "--config", "templates.finder=hhsearch"  # its E-values follow a profile's depth
     tetherfold(*common)
     bare = read_tsv(tmp_path / "hits.tsv").filter(query="3h1g_A")["evalue"].median()
     tetherfold(*common, "--database", tmp_path / "kin.fasta")

@@ -1,13 +1,12 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from support import PREDICTOR, QUERIES, TARGETS, predicted, read_tsv, tetherfold
+from support import PREDICTOR, QUERIES, TARGETS, native, predicted, query_of, read_tsv, tetherfold
 
 from tetherfold.formats.structure import read_chains
-from tetherfold.profiles.column_states import shipped_states
-from tetherfold.profiles.context import with_context_pseudocounts
 from tetherfold.profiles.local_structure import profile_inputs
 from tetherfold.protein.alphabets import (
     ALPHABETS,
@@ -15,10 +14,10 @@ from tetherfold.protein.alphabets import (
     UNOBSERVED,
     observed_letters,
 )
-from tetherfold.protein.geometry import backbone_torsions
+from tetherfold.protein.geometry import backbone_torsions, beta_carbons, distances
 from tetherfold.protein.residues import CA
 from tetherfold.search.fragments import Fragfinder
-from tetherfold.search.prefilter import state_scores
+from tetherfold.search.sam_tracks import structure_states
 
 
 def spelled(chain):
@@ -80,27 +79,30 @@ def test_gap_inputs_that_training_never_saw_vary_are_ignored():
 
 @pytest.mark.parametrize("size", [3, 9])
 def test_fragfinder_finds_the_best_scoring_windows(library, size):
-    query = with_context_pseudocounts(QUERIES["3h1g_A"])
-    prediction = PREDICTOR(profile_inputs(QUERIES["3h1g_A"]))
-    found = Fragfinder(library).find(query, prediction, size, 10)
-
+    query, finder = query_of(QUERIES["3h1g_A"]), Fragfinder(library)
     names = library.sequences["chain"]
     letters = np.concatenate([library.letters(name) for name in names])
-    usable = letters[:, 4] != UNOBSERVED
-    bits = state_scores(query, shipped_states())[
-        np.concatenate([library.track("states", name) for name in names])
-    ]
-    for alphabet, column in (("str2", letters[:, 2]), ("cb_burial", letters[:, 5])):
-        bits += 0.4 * np.log2(
-            prediction[alphabet][:, column].T
-            * usable.sum()
-            / np.bincount(column[usable])[column, None]
+    states = np.concatenate([library.track("states", name) for name in names])
+    by_state, by_structure = finder.tables(query)
+    nats = by_state[states] + by_structure[structure_states(letters)]
+    nats[letters[:, 4] == UNOBSERVED] = -99
+    totals = np.trace(sliding_window_view(nats, (size, size)), axis1=2, axis2=3).T.clip(max=21.9)
+    ours = np.take_along_axis(totals, finder.find(query, size, 10), axis=1)
+    assert ours.shape == (len(query) - size + 1, 10)
+    assert np.sort(ours) == pytest.approx(np.sort(totals)[:, -10:], abs=1.1)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_generic_fragments_have_just_the_windows_residues(library, size):
+    chain, finder = library.chain("1sem_A"), Fragfinder(library)
+    sequences = [library.chain(name).sequence[1:-1] for name in library.sequences["chain"]]
+    for start, places in enumerate(finder.generic(chain.types, size, 5)):
+        word = chain.sequence[start : start + size]
+        present = sum(len(re.findall(f"(?={word})", sequence)) for sequence in sequences)
+        assert [fragment.sequence for fragment in finder.cut(places, size)] == [word] * min(
+            present, 5
         )
-    bits[~usable] = -99
-    totals = np.trace(sliding_window_view(bits, (size, size)), axis1=2, axis2=3)
-    assert len(found) == len(query) - size + 1
-    ours = [[fragment.bits for fragment in fragments] for fragments in found]
-    assert ours == pytest.approx(np.sort(totals, axis=0)[::-1][:10].T.clip(max=31.75), abs=1.6)
+        assert len(set(places[places >= 0])) == min(present, 5)
 
 
 def test_predict_writes_files_in_their_published_columns(library, tmp_path):
@@ -128,3 +130,13 @@ def test_predict_writes_files_in_their_published_columns(library, tmp_path):
         assert (line[14], line[16] in "HEL") == (chain.sequence[i], True)
         written = [float(line[start : start + 9]) for start in (18, 27, 36)]
         assert written == pytest.approx([*torsions[i, :2], torsions[i + 1, 2]], abs=0.001)
+
+    lines = (folder / "contacts.rr").read_text().splitlines()
+    assert (lines[:2], lines[4], lines[-1]) == (["PFRMAT RR", "TARGET 1zx6_A"], "MODEL 1", "END")
+    assert "".join(lines[5:7]) == sequence
+    rows = np.loadtxt(lines[7:-1])
+    assert (np.diff(rows[:, 4]) <= 0).all()
+    assert (rows[:, 1] - rows[:, 0] >= 6).all()
+    i, j = rows[: len(sequence) // 2, :2].T.astype(int) - 1
+    cb = beta_carbons(native("1zx6_A").xyz)
+    assert np.mean(distances(cb[i], cb[j]) < 8) > 0.9

@@ -43,3 +43,12 @@ def test_a_long_close_pair_does_not_overflow():
     assert found.log_total > 5000
     assert np.diagonal(found.matched) == pytest.approx(1, abs=0.03)
     assert found.matched.sum(axis=1).max() < 1.001
+
+
+def test_of_two_long_domains_in_swapped_order_the_longer_is_aligned():
+    scores, gaps = np.full((410, 410), -1.0), np.full((410, 2), 2.0)
+    shorter, longer = np.arange(200), np.arange(210)
+    scores[shorter, shorter + 210] = scores[longer + 200, longer] = 2
+    matched = posteriors(scores, gaps, gaps).matched
+    assert matched.sum() == pytest.approx(matched[longer + 200, longer].sum(), abs=0.1)
+    assert matched.sum() == pytest.approx(210, abs=1)

@@ -1,33 +1,27 @@
-import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import ALIGNER, PREDICTOR, PROFILES, QUERIES, TARGETS, run, update
+from support import PROFILES, QUERIES, query_of, run
 
 from tetherfold.formats.ffindex import write_database
 from tetherfold.formats.files import read_text
 from tetherfold.formats.hhm import format_hhm
 from tetherfold.formats.hhsearch_output import parse_alignments, parse_scores
-from tetherfold.formats.structure import read_chains
 from tetherfold.profiles.context import with_context_pseudocounts
 from tetherfold.profiles.hhsuite import executable
-from tetherfold.profiles.local_structure import profile_inputs
-from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.profile import Profile
-from tetherfold.protein.residues import AMINO_ACIDS, encode
-from tetherfold.restraints.selection import TemplateChooser
+from tetherfold.protein.residues import AMINO_ACIDS
 from tetherfold.search.hhsearch import HHsearch
-from tetherfold.search.multitrack import query_tracks, template_tracks
 from tetherfold.search.searcher import Searcher
-from tetherfold.search.smith_waterman import best_local_scores
-from tetherfold.search.structural import structural_posteriors
-from tetherfold.settings import SearchSettings, TemplateSettings
+from tetherfold.search.smith_waterman import STATES, best_local_scores
+from tetherfold.settings import SearchSettings
 
 
 def search(library, query, prefilter=True, evalue=1.0, **options):
-    with closing(Searcher(library, SearchSettings(evalue, prefilter, 0.35))) as searcher:
-        return searcher.search(query, **options)
+    with closing(Searcher(library, SearchSettings(evalue, prefilter, 0.35, False))) as searcher:
+        return searcher.search(query_of(query), **options)
 
 
 def plain_smith_waterman(scores, opening, extension):
@@ -54,8 +48,12 @@ def test_striped_scores_are_smith_watermans(length):
     ]
     bounds = np.cumsum([0, *map(len, templates)])
     spans = np.column_stack([bounds[:-1], bounds[1:]])
-    ours = best_local_scores(table, np.concatenate(templates).astype(np.uint8), spans, 22, 2)
+    states = np.concatenate(templates).astype(np.uint8)
+    ours = best_local_scores(table, (states,), spans, 22, 2)
     assert ours.tolist() == [plain_smith_waterman(table[template], 22, 2) for template in templates]
+    part = random.integers(-3, 4, table.shape)
+    halves = np.vstack([np.pad(table - part, ((0, STATES - 20), (0, 0))), part[::-1]])
+    assert best_local_scores(halves, (states, 19 - states), spans, 22, 2).tolist() == ours.tolist()
 
 
 @pytest.mark.parametrize("bare", [False, True])
@@ -132,70 +130,16 @@ def test_a_hit_whose_e_value_underflows_is_found():
     assert alignment.log_pvalue < -750
 
 
-def tracks_of(profile):
-    return query_tracks(profile_inputs(profile), PREDICTOR(profile_inputs(profile)))
-
-
-def test_realigning_brings_hits_nearer_their_structural_alignments(library):
-    before, after = [], []
-    for name, query in QUERIES.items():
-        realign = ALIGNER.for_query(tracks_of(query))
-        (native,) = read_chains(TARGETS / "natives" / f"{name}.pdb.gz")
-        for hit in (hit.alignment for hit in search(library, query, evalue=1e-3)):
-            truth = structural_posteriors(native.ca, library.chain(hit.template).ca, hit).matched
-            tracks = template_tracks(
-                profile_inputs(library.profile(hit.template)), library.letters(hit.template)
-            )
-            for shares, found in ((before, hit), (after, realign(hit, tracks))):
-                shares.append(
-                    truth[found.query_positions, found.template_positions].sum() / truth.sum()
-                )
-    assert np.mean(after) > np.mean(before) > 0.7
-
-
-def test_a_structural_alignment_mends_a_shifted_seed(chains):
-    chain = chains["3lua_A"]
-    theirs = np.arange(len(chain) - 2)
-    seed = Alignment("", 0.0, theirs + 2 * (theirs > 80), theirs, np.ones(len(theirs)))
-    assert np.diagonal(structural_posteriors(chain.ca, chain.ca + 5, seed).matched).min() > 0.9
-
-
-@pytest.mark.parametrize("name", QUERIES)
-def test_an_enriched_profile_is_nearer_the_true_one_than_the_sequence_is(library, name):
-    true, bare = QUERIES[name], Profile.from_sequence(QUERIES[name].sequence)
-    with closing(Searcher(library, SearchSettings(1.0, True, 0.1))) as searcher:
-        enriched = searcher.enriched(bare)
-        stranger = Profile.from_sequence("GP" * 20)
-        assert searcher.enriched(stranger) is stranger
-    assert enriched.frequencies.sum(axis=1) == pytest.approx(1, abs=0.02)
-    errors = [np.abs(profile.frequencies - true.frequencies).sum() for profile in (enriched, bare)]
-    assert errors[0] < 0.6 * errors[1]
-
-
-def chosen(library, sequence, hits, most=10, only=(), exclude=()):
-    chooser = TemplateChooser(
-        library, TemplateSettings("multitrack", most, list(only), list(exclude)), ALIGNER
-    )
-    tracks = tracks_of(Profile.from_sequence(sequence))
-    return [template.chain.name for template in chooser.choose(encode(sequence), tracks, hits)]
-
-
-def test_copies_do_not_fill_the_template_list_but_can_be_named(family, tmp_path):
-    text = read_text(family / "1sem_A.pdb.gz")
-    for copy in range(10):
-        shutil.copy(family / "1sem_A.pdb.gz", family / f"9cp{copy}.pdb.gz")
-        (family / f"9mu{copy}.pdb").write_text("".join(text.splitlines(True)[: -1 - 4 * copy]))
-    library, query = update(tmp_path / "library", family, PROFILES), QUERIES["1zx6_A"]
-    hits = search(library, query)
-    default = chosen(library, query.sequence, hits)
-    assert len(default) == 10
-    assert sum(name[0] == "9" or name == "1sem_A" for name in default) == 1
-    assert chosen(library, query.sequence, hits, only=["9CP7"]) == ["9cp7_A"]
-    assert default[0] not in chosen(library, query.sequence, hits, exclude=default[:1])
-
-
-def test_each_domain_gets_a_template(library):
-    sequence = QUERIES["3h1g_A"].sequence + "GSGSG" + QUERIES["1zx6_A"].sequence
-    templates = chosen(library, sequence, search(library, Profile.from_sequence(sequence)), most=2)
-    families = {library.index.filter(chain=name)["path"][0].partition("/")[0] for name in templates}
-    assert families == {"response_regulator", "sh3"}
+def test_secondary_structure_is_scored_against_the_templates_own(library):
+    query = query_of(QUERIES["2qsi_B"])
+    wrong = replace(query.predicted, three_states=query.predicted.three_states[:, [1, 0, 2]])
+    sums = []
+    for asked, scores_it in (
+        (query, True),
+        (query, False),
+        (replace(query, predicted=wrong), True),
+    ):
+        with closing(Searcher(library, SearchSettings(1e-3, True, 0.35, scores_it))) as searcher:
+            sums.append(-sum(hit.alignment.log_pvalue for hit in searcher.search(asked)))
+    assert sums[0] > sums[2]
+    assert sums[0] != sums[1]

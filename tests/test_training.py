@@ -55,7 +55,7 @@ def test_training_after_an_update_equals_training_from_scratch(example, tmp_path
 
 
 def searched(folder, library, queries=None, evalue=1.0):
-    search, settings = AllVsAll(folder), SearchSettings(evalue, True, 0.35)
+    search, settings = AllVsAll(folder), SearchSettings(evalue, True, 0.35, True)
     search.start(library, settings, queries, batches=2)
     for batch in range(2):
         search.search_batch(library, settings, batch)

@@ -13,7 +13,8 @@ _FLAGS = {"contract", "reassoc", "nsz", "arcp", "afn"}
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and keep the result on disk."""
-    return cast(F, numba.njit(cache=True, fastmath=_FLAGS, error_model="numpy")(function))
+    options = {"cache": True, "nogil": True}
+    return cast(F, numba.njit(fastmath=_FLAGS, error_model="numpy", **options)(function))
 
 
 def helper(function: F) -> F:

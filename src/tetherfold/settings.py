@@ -8,9 +8,15 @@ from typing import Annotated, Any, Literal, get_type_hints
 import msgspec
 from msgspec import Meta
 
+ESM = "facebook/esm2_t12_35M_UR50D"
+"""The language model that the shipped network reads."""
+
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
+Finder = Literal["multitrack", "hhsearch", "both"]
+Tracks = Literal["learned", "two", "three"]
+Preset = Literal["fast", "default", "thorough"]
 Protocol = Literal["restrained", "unrestrained", "threaded"]
 
 
@@ -42,6 +48,7 @@ class TargetSettings(Section, frozen=True):
     profiles: Path | None
     natives: Path | None
     enrich: bool
+    language_model: str | None
     fragments: Annotated[int, Meta(ge=0, le=1000)]
 
 
@@ -57,6 +64,7 @@ class SearchSettings(Section, frozen=True):
     max_evalue: Positive
     prefilter: bool
     mact: Annotated[float, Meta(ge=0, lt=1)]
+    secondary_structure: bool
 
 
 class TrainSettings(Section, frozen=True):
@@ -70,20 +78,26 @@ class TrainSettings(Section, frozen=True):
 
 
 class TemplateSettings(Section, frozen=True):
+    finder: Finder
     aligner: Literal["multitrack", "hhsearch"]
+    tracks: Tracks
+    alternatives: Annotated[int, Meta(ge=0, le=20)]
     most: Count
     only: list[str]
     exclude: list[str]
 
 
 class RestraintSettings(Section, frozen=True):
+    source: Literal["network", "table"] | None
     weight: NonNegative
     k: Annotated[float, Meta(ge=0, le=50)] | None
-    min_separation: Annotated[int, Meta(ge=2)]
+    min_separation: Annotated[int, Meta(ge=1)] | None
     literal: bool
+    export: bool
 
 
 class ModelSettings(Section, frozen=True):
+    preset: Preset
     protocol: Protocol
     batch_size: Count | None
 

@@ -14,6 +14,7 @@ from tetherfold.cli.options import (
     Config,
     Cores,
     Database,
+    Esm,
     Library,
     Out,
     Profiles,
@@ -58,13 +59,16 @@ def _run(target: str, config: dict[str, Any], out: Path, cores: int | None, exec
 
 
 def _target_settings(
-    targets: Path, library: Path, profiles: Path | None, database: Path | None
+    targets: Path, library: Path, profiles: Path | None, database: Path | None, esm: bool
 ) -> dict[str, Any]:
+    from tetherfold.settings import ESM
+
     return {
         "library.path": library,
         "targets.fasta": targets,
         "targets.profiles": profiles,
         "align.database": database,
+        "targets.language_model": ESM if esm else None,
     }
 
 
@@ -122,14 +126,15 @@ def predict(
     out: Out,
     profiles: Profiles = None,
     database: Database = None,
+    esm: Esm = False,
     cores: Cores = None,
     config: Config = None,
     executor: Cluster = "local",
 ) -> None:
-    """Predict local structure and pick fragments, under DIR/predictions/NAME."""
+    """Predict local structure, fragments and contacts, under DIR/predictions/NAME."""
     _run(
         "predict",
-        configure(config, _target_settings(targets, library, profiles, database)),
+        configure(config, _target_settings(targets, library, profiles, database, esm)),
         out,
         cores,
         executor,
@@ -144,12 +149,13 @@ def search(
     out: Out,
     profiles: Profiles = None,
     database: Database = None,
+    esm: Esm = False,
     cores: Cores = None,
     config: Config = None,
     executor: Cluster = "local",
 ) -> None:
     """Find templates, and write DIR/hits.tsv."""
-    given = _target_settings(targets, library, profiles, database)
+    given = _target_settings(targets, library, profiles, database, esm)
     _run("search", configure(config, given), out, cores, executor)
     print(f"Wrote {out / 'hits.tsv'}")
 
@@ -161,6 +167,7 @@ def model(
     out: Out,
     profiles: Profiles = None,
     database: Database = None,
+    esm: Esm = False,
     natives: Annotated[
         Path | None,
         Option(metavar="DIR", help="NAME.pdb or NAME.cif files to score the models against."),
@@ -169,6 +176,12 @@ def model(
         Path | None,
         Option(metavar="DIR", help="A folder that `train` wrote.  [default: the shipped set]"),
     ] = None,
+    preset: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="fast, default or thorough: how much time to spend on accuracy."
+        ),
+    ] = None,
     cores: Cores = None,
     config: Config = None,
     executor: Cluster = "local",
@@ -176,8 +189,8 @@ def model(
     """Build models, and write DIR/models/NAME/model_1.pdb and DIR/summary.tsv."""
     import csv
 
-    given = _target_settings(targets, library, profiles, database)
-    given |= {"targets.natives": natives, "parameters": parameters}
+    given = _target_settings(targets, library, profiles, database, esm)
+    given |= {"targets.natives": natives, "parameters": parameters, "model.preset": preset}
     _run("model", configure(config, given), out, cores, executor)
     with (out / "summary.tsv").open(newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))

@@ -23,6 +23,13 @@ Database = Annotated[
         metavar="FASTA", help="Sequences, such as UniRef, to align targets that have no profile."
     ),
 ]
+Esm = Annotated[
+    bool,
+    Option(
+        "--esm",
+        help="Predict profiles for bare sequences with ESM-2, which is downloaded on first use.",
+    ),
+]
 Chains = Annotated[
     Path | None,
     Option(metavar="LIST", help="Only these chains or entries: one a line, or a PISCES list."),
@@ -72,11 +79,13 @@ def configure(changes: list[str] | None, given: dict[str, Any]) -> dict[str, Any
     config = configuration.merged(
         config, {key: value for key, value in given.items() if value is not None}
     )
-    for dotted in PATH_SETTINGS:
+    for dotted in (*PATH_SETTINGS, "targets.language_model"):
         section, _, key = dotted.rpartition(".")
         holder = config[section] if section else config
         if isinstance(holder, dict) and isinstance(holder[key], str | Path):
-            holder[key] = str(Path(holder[key]).expanduser().absolute())
+            path = Path(holder[key]).expanduser().absolute()
+            if dotted in PATH_SETTINGS or path.is_dir():
+                holder[key] = str(path)
     return config
 
 

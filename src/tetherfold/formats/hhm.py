@@ -45,15 +45,28 @@ def parse_hhm(text: str) -> Profile:
     return Profile(sequence, columns, float(neff[1]))
 
 
-def format_hhm(name: str, profile: Profile, has_pseudocounts: bool = False) -> bytes:
-    """HHsearch adds no emission pseudocounts to a profile that says it has them."""
+def format_hhm(
+    name: str, profile: Profile, has_pseudocounts: bool = False, states: np.ndarray | None = None
+) -> bytes:
+    """HHsearch adds no emission pseudocounts to a profile that says it has them.
+
+    `states` are each residue's chances of E, H and L, which are written as a prediction.
+    """
     header = (
         f"HHsearch 1.5\nNAME  {name}\nLENG  {len(profile)} match states\nNEFF  {profile.neff:.1f}\n"
         + ("PCT   true\n" if has_pseudocounts else "")
-        + f"SEQ\n>{name}\n{profile.sequence}\n{_LABELS}"
+        + f"SEQ\n{'' if states is None else _prediction(states)}>{name}\n{profile.sequence}\n{_LABELS}"
     )
     letters = np.frombuffer(profile.sequence.encode(), np.uint8)
     return header.encode() + _format_columns(letters, profile.columns.copy()).tobytes() + b"//\n"
+
+
+def _prediction(states: np.ndarray) -> str:
+    """Confidence is PSIPRED's: the best state's lead over the second, in tenths."""
+    letters = np.frombuffer(b"EHC", np.uint8)[states.argmax(axis=1)]
+    lead = np.diff(np.sort(states, axis=1)[:, 1:])[:, 0]
+    digits = (_ZERO + (10 * lead).clip(0, 9)).astype(np.uint8)
+    return f">ss_pred\n{letters.tobytes().decode()}\n>ss_conf\n{digits.tobytes().decode()}\n"
 
 
 @kernel

@@ -11,8 +11,8 @@ from tetherfold.protein.geometry import unit_vectors
 from tetherfold.protein.residues import ATOM_NAMES, CA, RESIDUE_NAMES, C, O
 
 
-def write_pdb(path: Path, chain: Chain) -> None:
-    """Chain A, numbered from 1 along the sequence."""
+def write_pdb(path: Path, chain: Chain, b_factors: np.ndarray) -> None:
+    """Chain A, numbered from 1 along the sequence, with a B-factor for each residue."""
     written = gemmi.Chain("A")
     for position, (kind, xyz) in enumerate(zip(chain.types, chain.xyz), start=1):
         atoms = dict(zip(ATOM_NAMES[kind], xyz))
@@ -24,9 +24,14 @@ def write_pdb(path: Path, chain: Chain) -> None:
             if not np.isnan(place[0]):
                 atom = gemmi.Atom()
                 atom.name, atom.element = name, gemmi.Element(name[0])
-                atom.pos, atom.occ, atom.b_iso = gemmi.Position(*place), 1.0, 0.0
+                atom.pos, atom.occ, atom.b_iso = (
+                    gemmi.Position(*place),
+                    1.0,
+                    b_factors[position - 1],
+                )
                 residue.add_atom(atom)
-        written.add_residue(residue)
+        if len(residue):
+            written.add_residue(residue)
     structure = gemmi.Structure()
     structure.add_model(gemmi.Model(1)).add_chain(written)
     structure.setup_entities()

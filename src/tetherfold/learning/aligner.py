@@ -1,7 +1,7 @@
-"""The multi-track aligner's two networks, fitted to structural alignments of a library's hits."""
+"""Fit the learned track to structural alignments, and to telling relatives from strangers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,192 +11,196 @@ import torch
 from torch import Tensor, nn
 
 from tetherfold.errors import InputError
-from tetherfold.learning.examples import example_of, random_depth, thinned
-from tetherfold.learning.fitting import export, mixed_precision, optimise
-from tetherfold.learning.local_structure import spread_profile
+from tetherfold.learning import fitting
+from tetherfold.learning.embedders import PARTING, query_embedder, template_embedder
+from tetherfold.learning.examples import example_of, missing_stretches, random_depth, thinned
+from tetherfold.learning.relatives import Relative
 from tetherfold.library.store import Library
+from tetherfold.profiles import embedding
+from tetherfold.profiles.embedding import GAP_OUTPUTS, template_inputs
 from tetherfold.profiles.local_structure import INPUTS, LocalStructurePredictor
-from tetherfold.protein.alignment import Alignment
-from tetherfold.protein.alphabets import LETTERS
-from tetherfold.search.all_vs_all import AllVsAll
-from tetherfold.search.multitrack import (
-    GAP_OUTPUTS,
-    MultitrackAligner,
-    query_tracks,
-    split_embedding,
-    template_tracks,
+from tetherfold.protein.alphabets import LETTERS, UNOBSERVED
+from tetherfold.search.pair_hmm import EXTENSION, posteriors
+
+_QUERIES_PER_BATCH, _RELATIVES, _STRANGERS = 40 if fitting.ON_GPU else 8, 4, 2
+_ROUND_LENGTH = 512  # PyTorch prepares its kernels anew for every length
+_WHOLE_PROFILES = 0.75
+_DETECTION = (
+    0.6  # the weight of telling whether a pair is related, beside a nat per aligned residue
 )
-from tetherfold.search.pair_hmm import Posteriors, posteriors
-from tetherfold.search.structural import structural_posteriors
-
-_WIDTH, _EMBEDDING, _WINDOW = 96, 48, 5
-_QUERIES_PER_BATCH, _TEMPLATES_PER_QUERY = 4, 2
-_BEST_HITS = 40
-_MAX_CELLS = 150_000
-_MIN_EQUIVALENT = 0.4  # of the shorter chain; with fewer, the hit is false or the chains hinge
+Batch = dict[str, dict[str, Tensor]]
 
 
-class Embedder(nn.Module):
+class Aligner(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        inputs = 40 + LETTERS
-        self.first, self.direct = (
-            nn.Linear(inputs, _WIDTH),
-            nn.Linear(inputs, GAP_OUTPUTS + _EMBEDDING),
-        )
-        self.windows = nn.ModuleList(
-            nn.Conv1d(_WIDTH, _WIDTH, _WINDOW, padding="same") for _ in range(2)
-        )
-        self.mixers = nn.ModuleList(nn.Linear(_WIDTH, _WIDTH) for _ in range(2))
-        self.last = nn.Linear(_WIDTH, GAP_OUTPUTS + _EMBEDDING)
-        self.offset = torch.tensor([1.0] * GAP_OUTPUTS + [0.0] * _EMBEDDING)
-
-    def forward(self, tracks: Tensor) -> Tensor:
-        """Rows of zeros part chains that are embedded together, as the window's padding would."""
-        inputs = torch.cat([spread_profile(tracks), tracks[..., INPUTS:]], dim=-1)
-        present = (tracks.sum(-1, keepdim=True) > 0).to(tracks.dtype)
-        hidden = nn.functional.gelu(self.first(inputs))
-        for window, mixer in zip(self.windows, self.mixers):
-            normal = nn.functional.layer_norm(hidden, (_WIDTH,)) * present
-            hidden = hidden + mixer(
-                nn.functional.gelu(window(normal.transpose(1, 2)).transpose(1, 2))
-            )
-        return (self.last(hidden) + self.direct(inputs)).float() / 2 + self.offset
-
-
-@dataclass(frozen=True, eq=False)
-class Pair:
-    query: np.ndarray
-    template: np.ndarray
-    seed: Alignment
-    truth: Posteriors
+        self.query, self.template = query_embedder(), template_embedder()
+        self.last_judge = nn.Parameter(torch.tensor([0.3, -1.0, -0.3, -0.3]))
 
 
 class Pairs:
-    """Hits that are true by structure, with the tracks of both chains."""
+    """Batches of queries, each with some relatives and some of the others' templates."""
 
     def __init__(
-        self, library: Library, predictor: LocalStructurePredictor, random: np.random.Generator
+        self,
+        library: Library,
+        relatives: dict[str, list[Relative]],
+        predictor: LocalStructurePredictor,
     ) -> None:
-        self._library, self._predictor, self._random = library, predictor, random
-        self._chain = cache(self._load)
+        self._library, self._predictor, self._relatives = library, predictor, relatives
+        compared = {
+            q: [r for r in found if r.tm_score is not None] for q, found in relatives.items()
+        }
+        self.compared = {query: found for query, found in compared.items() if found}
+        self._whole = cache(self._load)
 
-    def _load(self, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self._library.chain(name).ca, *example_of(self._library, name)
+    def _load(self, name: str) -> dict[str, np.ndarray]:
+        tracks = template_inputs(*example_of(self._library, name), self._library.chain(name).xyz)
+        return tracks | {key: tracks[key].astype(np.float16) for key in ("inputs", "edges")}
 
-    def of(self, name: str, hits: list[Alignment], whole: float) -> list[Pair]:
-        """Each profile is left whole with the given chance, and otherwise made shallow."""
-        ca, inputs, _ = self._chain(name)
-        inputs = thinned(inputs, random_depth(self._random, whole), self._random)
-        query, pairs = query_tracks(inputs, self._predictor(inputs)), []
-        for hit in hits:
-            their_ca, inputs, letters = self._chain(hit.template)
-            if len(ca) * len(their_ca) <= _MAX_CELLS:
-                truth = structural_posteriors(ca, their_ca, hit)
-                if truth.matched.sum() >= _MIN_EQUIVALENT * min(len(ca), len(their_ca)):
-                    inputs = thinned(inputs, random_depth(self._random, whole), self._random)
-                    pairs.append(Pair(query, template_tracks(inputs, letters), hit, truth))
-        return pairs
+    def _template(self, name: str, random: np.random.Generator) -> dict[str, np.ndarray]:
+        tracks = self._whole(name)
+        if random.random() < 0.08:
+            inputs, letters = example_of(self._library, name)
+            lost = missing_stretches(len(letters), random)[:, None]
+            xyz = np.where(lost[..., None], np.nan, self._library.chain(name).xyz)
+            tracks = template_inputs(inputs, np.where(lost, UNOBSERVED, letters), xyz)
+        depth = random_depth(random, _WHOLE_PROFILES)
+        return tracks | {"inputs": thinned(tracks["inputs"], depth, random)}
+
+    def _query(self, name: str, random: np.random.Generator) -> dict[str, np.ndarray]:
+        depth = random_depth(random, _WHOLE_PROFILES)
+        inputs = thinned(self._whole(name)["inputs"][:, :INPUTS], depth, random)
+        return {"inputs": np.hstack([inputs, self._predictor(inputs).letters])}
+
+    def batches(self, random: np.random.Generator) -> Iterator[dict[str, dict[str, np.ndarray]]]:
+        names = list(self.compared)
+        while True:
+            chosen = [names[k] for k in random.integers(len(names), size=_QUERIES_PER_BATCH)]
+            used = [
+                (number, self.compared[name][k])
+                for number, name in enumerate(chosen)
+                for k in random.permutation(len(self.compared[name]))[:_RELATIVES]
+            ]
+            queries, rows = _joined([self._query(name, random) for name in chosen])
+            templates, columns = _joined([self._template(r.template, random) for _, r in used])
+            spans, related, paths = [], [], [np.zeros((0, 3), int)]
+            for k, (number, relative) in enumerate(used):
+                if relative.is_alignable:
+                    path = relative.pairs + np.array([rows[number, 0], columns[k, 0]])
+                    paths.append(np.column_stack([np.full(len(path), k), path]))
+                spans.append([*rows[number], *columns[k]])
+                related.append(relative.relatedness)
+            for number, name in enumerate(chosen):
+                known = {name, *(relative.template for relative in self._relatives[name])}
+                for k in random.integers(len(used), size=_STRANGERS):
+                    if not known & {chosen[used[k][0]], used[k][1].template}:
+                        spans.append([*rows[number], *columns[k]])
+                        related.append(0.0)
+            pairs = {
+                "spans": np.array(spans),
+                "related": np.array(related, float),
+                "paths": np.vstack(paths),
+            }
+            yield {"queries": queries, "templates": templates, "pairs": pairs}
+
+
+def _joined(chains: list[dict[str, np.ndarray]]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The chains end to end, and the (start, stop) of each."""
+    lengths = np.array([len(chain["inputs"]) for chain in chains])
+    stops = np.cumsum(lengths + PARTING) - PARTING
+    joined = {}
+    for key, first in chains[0].items():
+        is_index = first.dtype.kind == "i"
+        joined[key] = np.zeros(
+            (1, -(-stops[-1] // _ROUND_LENGTH) * _ROUND_LENGTH, *first.shape[1:]),
+            np.int32 if is_index else np.float16,
+        )
+        for chain, start, stop in zip(chains, stops - lengths, stops):
+            joined[key][0, start:stop] = chain[key] + start if is_index else chain[key]
+    return joined, np.column_stack([stops - lengths, stops])
+
+
+def _expected_use(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log of all alignments' weight, and its gradient by each chain's embedding."""
+    (our_gaps, a), (their_gaps, b) = (np.hsplit(rows, [GAP_OUTPUTS]) for rows in (ours, theirs))
+    found = posteriors(a @ b.T, our_gaps, their_gaps)
+    by_query, by_template = (
+        np.column_stack([-found.opening.sum(axis), -found.closing.sum(axis), pull])
+        for axis, pull in ((1, found.matched @ b), (0, found.matched.T @ a))
+    )
+    return found.log_total, by_query, by_template
+
+
+_POOL = ThreadPoolExecutor(max(fitting.HELPERS // 2, 1))
+
+
+def _log_totals(queries: Tensor, templates: Tensor, spans: list[list[int]]) -> Tensor:
+    """Computed by the search's own kernels, and joined to autograd through their gradient."""
+    ours, theirs = (rows.detach().cpu().numpy() for rows in (queries, templates))
+    totals, *gradients = zip(
+        *_POOL.map(lambda s: _expected_use(ours[s[0] : s[1]], theirs[s[2] : s[3]]), spans)
+    )
+    result = queries.new_tensor(totals)
+    for side, (rows, parts) in enumerate(zip((queries, templates), gradients)):
+        used = np.concatenate([np.arange(*span[2 * side : 2 * side + 2]) for span in spans])
+        owners = np.repeat(np.arange(len(spans)), [len(part) for part in parts])
+        used, owners, gradient = (
+            torch.from_numpy(values).to(rows.device) for values in (used, owners, np.vstack(parts))
+        )
+        result = result.index_add(0, owners, ((rows - rows.detach())[used] * gradient).sum(1))
+    return result
+
+
+def alignment_loss(aligner: Aligner, batch: Batch) -> Tensor:
+    """-ln P(structural alignment) a residue, and the logistic loss of calling pairs related."""
+    with fitting.mixed_precision():
+        queries = aligner.query(*fitting.on_device(batch["queries"]).values())[0]
+        templates = aligner.template(*fitting.on_device(batch["templates"]).values())[0]
+    totals = _log_totals(queries, templates, batch["pairs"]["spans"].tolist())
+    spans, related, paths = fitting.on_device(batch["pairs"]).values()
+
+    owners, i, j = paths.T
+    ours, theirs = queries[i], templates[j]
+    skipped = (i.diff() + j.diff() - 2) * (owners.diff() == 0)
+    gaps = (ours + theirs)[:-1, 0] + (ours + theirs)[1:, 1] + EXTENSION * skipped
+    scores = (ours * theirs)[:, GAP_OUTPUTS:].sum(1)
+    truth = torch.zeros_like(totals).index_add(0, owners, scores)
+    truth = truth.index_add(0, owners[1:], -gaps * (skipped > 0))
+    sizes = torch.bincount(owners, minlength=len(totals))
+    alignment = ((totals - truth) * (sizes > 0) / (sizes + 50)).sum() / (sizes > 0).sum().clamp(1)
+
+    lengths = torch.log(spans.diff()[:, ::2] / 200)
+    judged = (
+        torch.column_stack([totals - 10, torch.ones_like(totals), lengths]) @ aligner.last_judge
+    )
+    # Squashed, so that a sure pair with a wrong label costs little.
+    judged = 6 * torch.tanh(judged / 6)
+    return alignment + _DETECTION * nn.functional.binary_cross_entropy_with_logits(judged, related)
 
 
 def train_aligner(
     library: Library,
-    search: AllVsAll,
-    families: list[list[str]],
+    relatives: dict[str, list[Relative]],
     predictor: LocalStructurePredictor,
     epochs: float,
     seed: int,
     paths: tuple[Path, Path],
 ) -> dict[str, Any]:
-    """Write both networks, and return how they and HHsearch align the held-out families."""
+    """Write both networks. In an epoch, each query is drawn once on average."""
     torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
-    held_out = {name for family in families for name in family}
-    training: dict[str, list[Alignment]] = {}
-    validation: dict[str, list[Alignment]] = {}
-    for batch in search.batches:
-        for query, hits in search.hits(batch).items():
-            usable = [
-                hit.alignment
-                for hit in hits
-                if query in held_out or hit.alignment.template not in held_out
-            ]
-            if usable:
-                (validation if query in held_out else training)[query] = usable[:_BEST_HITS]
-    if not training:
+    pairs, aligner = Pairs(library, relatives, predictor), Aligner()
+    if not any(r.is_alignable for found in pairs.compared.values() for r in found):
         raise InputError("too few chains of the library resemble each other to train on")
-    source, networks = Pairs(library, predictor, random), nn.ModuleList([Embedder(), Embedder()])
-
-    def batches() -> Iterator[list[Pair]]:
-        names = list(training)
-        chances = np.sqrt([len(training[name]) for name in names])
-        while True:
-            pairs = []
-            for name in random.choice(names, _QUERIES_PER_BATCH, p=chances / chances.sum()):
-                chosen = random.permutation(len(training[name]))[:_TEMPLATES_PER_QUERY]
-                pairs += source.of(name, [training[name][k] for k in chosen], whole=0.75)
-            yield pairs
-
-    steps = max(round(epochs * len(training) / _QUERIES_PER_BATCH), 1)
-    optimise(networks, lambda pairs: alignment_loss(networks, pairs), batches(), steps, rate=4e-3)
-    for network, path in zip(networks, paths):
-        export(network, INPUTS + LETTERS, path)
-    pairs = (
-        pair for name, hits in validation.items() for pair in source.of(name, hits[::4], whole=1)
-    )
-    return {"training_queries": len(training)} | _agreement(MultitrackAligner(*paths), pairs)
-
-
-def _embed_together(network: nn.Module, chains: list[np.ndarray]) -> list[Tensor]:
-    distinct = {id(tracks): tracks for tracks in chains}
-    padded = [np.pad(tracks, ((0, _WINDOW // 2), (0, 0))) for tracks in distinct.values()]
-    with mixed_precision():
-        embedded = network(torch.from_numpy(np.vstack(padded))[None])[0]
-    parts = dict(zip(distinct, embedded.split([len(tracks) for tracks in padded])))
-    return [parts[id(tracks)][: len(tracks)] for tracks in chains]
-
-
-def alignment_loss(networks: nn.ModuleList, pairs: list[Pair]) -> Tensor:
-    """-ln P(structural alignment) a residue, but for the fixed cost of extending gaps.
-
-    Its gradient is expected minus true use of each score, so only the embedding needs autograd.
-    """
-    if not pairs:
-        return torch.zeros((), requires_grad=True)
-    queries = _embed_together(networks[0], [pair.query for pair in pairs])
-    templates = _embed_together(networks[1], [pair.template for pair in pairs])
-    surrogate, value = torch.zeros(()), 0.0
-    for pair, query, template in zip(pairs, queries, templates):
-        (query_gaps, ours), (template_gaps, theirs) = (
-            split_embedding(e.detach().numpy()) for e in (query, template)
-        )
-        scores, truth = ours @ theirs.T, pair.truth
-        found = posteriors(scores, query_gaps, template_gaps)
-        excess = found.matched - truth.matched
-        gaps = truth.opening - found.opening, truth.closing - found.closing
-        for embedding, axis, pull in ((query, 1, excess @ theirs), (template, 0, excess.T @ ours)):
-            gradient = np.column_stack([*(gap.sum(axis) for gap in gaps), pull])
-            surrogate = surrogate + (embedding * torch.from_numpy(gradient)).sum()
-        value += found.log_total - np.vdot(scores, truth.matched)
-        for side, used in enumerate((truth.opening, truth.closing)):
-            value += query_gaps[:, side] @ used.sum(1) + template_gaps[:, side] @ used.sum(0)
-    return (surrogate - surrogate.detach() + float(value)) / sum(len(pair.query) for pair in pairs)
-
-
-def _agreement(aligner: MultitrackAligner, pairs: Iterator[Pair]) -> dict[str, Any]:
-    """The mean share of equivalent pairs that are aligned, and of aligned pairs that are equivalent."""
-    rows: dict[str, list[tuple[float, float]]] = {"hhsearch": [], "multitrack": []}
-    for pair in pairs:
-        realigned = aligner.for_query(pair.query)(pair.seed, pair.template)
-        for shares, alignment in zip(rows.values(), (pair.seed, realigned)):
-            right = pair.truth.matched[alignment.query_positions, alignment.template_positions]
-            shares.append(
-                (right.sum() / pair.truth.matched.sum(), right.sum() / max(len(right), 1))
-            )
-    return {"held_out_pairs": len(rows["hhsearch"])} | {
-        name: dict(
-            zip(("recall", "precision"), np.mean(shares, axis=0, dtype=float).round(4).tolist())
-        )
-        for name, shares in rows.items()
-        if shares
+    steps = max(round(epochs * len(pairs.compared) / _QUERIES_PER_BATCH), 1)
+    batches = fitting.stream(pairs.batches, seed, share=0.55)
+    fitting.optimise(aligner, lambda batch: alignment_loss(aligner, batch), batches, steps, 4e-3)
+    example = {"inputs": torch.zeros(1, 30, INPUTS + LETTERS)}
+    fitting.export(aligner.query, example, paths[0])
+    example["neighbours"] = torch.zeros(1, 30, embedding.NEIGHBOURS, dtype=torch.int64)
+    example["edges"] = torch.zeros(1, 30, embedding.NEIGHBOURS, embedding.EDGE_FEATURES)
+    fitting.export(aligner.template, example, paths[1])
+    return {
+        "training_queries": len(pairs.compared),
+        "training_pairs": sum(map(len, pairs.compared.values())),
     }

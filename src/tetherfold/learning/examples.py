@@ -1,48 +1,16 @@
-"""Library chains as training examples: families to hold out, and profiles made shallow."""
-
-import math
-from contextlib import closing
+"""Library chains as training examples, with profiles made shallow and residues lost."""
 
 import numpy as np
 
 from tetherfold.library.store import Library
 from tetherfold.profiles.local_structure import FREQUENCIES, GAPS, RESIDUE, profile_inputs
-from tetherfold.search.searcher import Searcher
-from tetherfold.settings import SearchSettings
 
 Example = tuple[np.ndarray, np.ndarray]
-_FAMILY_EVALUE = 1e-3
-_HELD_OUT_SHARE = 0.05
-_LARGEST_FAMILY = 0.1  # of all that is held out
 
 
 def example_of(library: Library, name: str) -> Example:
     """A chain's inputs, in half precision to fit a library in memory, and its observed letters."""
     return profile_inputs(library.searched_profile(name)).astype(np.float16), library.letters(name)
-
-
-def held_out_families(library: Library) -> list[list[str]]:
-    """A twentieth of the sequences, as families: a chain, in hash order, and all its hits.
-
-    A family's first member is the one that was searched, so it has no hit among the rest of the
-    library. A family too large to leave room for others is passed over.
-    """
-    room = math.ceil(_HELD_OUT_SHARE * len(library.sequences))
-    families, taken = [], set[str]()
-    ordered = library.sequences.sort("sequence_digest")["chain"]
-    with closing(Searcher(library, SearchSettings(_FAMILY_EVALUE, True, 0.35))) as searcher:
-        for name in ordered:
-            if len(taken) >= room:
-                break
-            if name not in taken:
-                hits = {
-                    hit.alignment.template
-                    for hit in searcher.search(library.searched_profile(name))
-                }
-                if len(hits) <= max(_LARGEST_FAMILY * room, 15):
-                    families.append([name, *sorted(hits - taken - {name})])
-                    taken.update(families[-1])
-    return families
 
 
 def thinned(inputs: np.ndarray, rows: int | None, random: np.random.Generator) -> np.ndarray:
@@ -65,3 +33,11 @@ def random_depth(random: np.random.Generator, whole: float) -> int | None:
     if random.random() < whole:
         return None
     return 1 if random.random() < 0.5 else int(np.exp(random.uniform(0.7, 3)))
+
+
+def missing_stretches(length: int, random: np.random.Generator) -> np.ndarray:
+    """Which residues a crystal might lack: a few loops, and perhaps an end."""
+    lost = np.zeros(length, bool)
+    for start in random.integers(-10, length, random.integers(1, 3 + length // 150)):
+        lost[max(start, 0) : max(start + random.integers(2, 16), 0)] = True
+    return lost

@@ -1,6 +1,7 @@
 """The local-structure network, and its training."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from tetherfold.learning.examples import Example, example_of, random_depth, thinned
-from tetherfold.learning.fitting import export, mixed_precision, optimise
+from tetherfold.learning.fitting import DEVICE, export, mixed_precision, optimise, stream
+from tetherfold.learning.held_out import HeldOut
 from tetherfold.library.store import Library
 from tetherfold.profiles.local_structure import (
     FREQUENCIES,
@@ -53,58 +55,67 @@ def spread_profile(inputs: Tensor) -> Tensor:
     return torch.cat([inputs[..., RESIDUE], 2 * inputs[..., FREQUENCIES].sqrt()], dim=-1)
 
 
-class LocalStructureNetwork(nn.Module):
-    """`to_three_states` maps all letters' probabilities to the combined prediction."""
+class Letters(nn.Module):
+    """From logits to each alphabet's probabilities, and the combined three-state prediction."""
 
-    def __init__(self, uses_gaps: bool, to_three_states: np.ndarray) -> None:
+    def __init__(self, observed: list[np.ndarray]) -> None:
         super().__init__()
-        self.gap_scale = 5.0 * uses_gaps
-        self.to_three_states = torch.tensor(to_three_states, dtype=torch.float32)
-        self.encoder = Encoder(INPUTS, _WIDTH, layers=2)
-        self.head = nn.Sequential(
-            nn.Linear(2 * _WIDTH, 2 * _WIDTH), nn.GELU(), nn.Linear(2 * _WIDTH, LETTERS)
-        )
+        joint = sum(map(_three_state_counts, observed)) + np.ones((LETTERS, 3))
+        self.register_buffer("to_three_states", torch.tensor(_combination(joint)).float())
 
-    def logits(self, inputs: Tensor) -> Tensor:
-        scaled = torch.cat([spread_profile(inputs), self.gap_scale * inputs[..., GAPS]], dim=-1)
-        return self.head(self.encoder(scaled))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        logits = self.logits(inputs)
+    def forward(self, logits: Tensor) -> Tensor:
         letters = torch.cat([logits[..., columns].softmax(-1) for columns in COLUMNS.values()], -1)
         return torch.cat([letters, letters @ self.to_three_states], dim=-1)
 
 
+def letter_loss(logits: Tensor, letters: Tensor) -> Tensor:
+    """For a row of each per residue."""
+    logits, letters = logits.float(), letters.long()
+    losses = [
+        cross_entropy(logits[:, columns], letters[:, k], ignore_index=UNOBSERVED, reduction="sum")
+        for k, columns in enumerate(COLUMNS.values())
+    ]
+    return torch.stack(losses).mean() / len(letters)
+
+
+class LocalStructureNetwork(nn.Module):
+    def __init__(self, uses_gaps: bool, letters: Letters) -> None:
+        super().__init__()
+        self.gap_scale, self.letters = 5.0 * uses_gaps, letters
+        self.encoder = Encoder(INPUTS, _WIDTH, layers=2)
+        self.head = nn.Sequential(nn.Linear(2 * _WIDTH, 2 * _WIDTH), nn.GELU())
+        self.last = nn.Linear(2 * _WIDTH, LETTERS)
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        scaled = torch.cat([spread_profile(inputs), self.gap_scale * inputs[..., GAPS]], dim=-1)
+        return self.last(self.head(self.encoder(scaled)))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.letters(self.logits(inputs))
+
+
 def train_local_structure(
-    library: Library, families: list[list[str]], epochs: float, seed: int, path: Path
+    library: Library, held_out: HeldOut, epochs: float, seed: int, path: Path
 ) -> dict[str, Any]:
     """Write the network, and return its accuracy on the held-out families."""
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     examples = {name: example_of(library, name) for name in library.sequences["chain"]}
-    validation = [examples.pop(name) for family in families for name in family]
-    training = list(examples.values())
+    validation = [examples[name] for family in held_out.families for name in family]
+    training = [example for name, example in examples.items() if name not in held_out.names]
     uses_gaps = any(np.ptp(inputs[1:-1, GAPS], axis=0).any() for inputs, _ in training)
-    joint = sum(_three_state_counts(letters) for _, letters in training) + np.ones((LETTERS, 3))
-    network = LocalStructureNetwork(uses_gaps, _combination(joint))
+    network = LocalStructureNetwork(uses_gaps, Letters([letters for _, letters in training]))
 
     def loss_of(batch: tuple[Tensor, Tensor]) -> Tensor:
-        inputs, letters = batch
+        inputs, letters = (values.to(DEVICE) for values in batch)
         with mixed_precision():
             logits = network.logits(inputs)
-        logits, letters = logits.float().flatten(0, 1), letters.flatten(0, 1).long()
-        losses = [
-            cross_entropy(
-                logits[:, columns], letters[:, k], ignore_index=UNOBSERVED, reduction="sum"
-            )
-            for k, columns in enumerate(COLUMNS.values())
-        ]
-        return torch.stack(losses).mean() / len(letters)
+        return letter_loss(logits.flatten(0, 1), letters.flatten(0, 1))
 
     residues = sum(len(inputs) for inputs, _ in training)
     steps = max(round(epochs * residues / _BATCH_RESIDUES), 1)
-    optimise(network, loss_of, _batches(training, random), steps, rate=4e-3)
-    export(network, INPUTS, path)
+    optimise(network, loss_of, stream(partial(_batches, training), seed, 0.2), steps, rate=4e-3)
+    export(network, {"inputs": torch.zeros(1, 30, INPUTS)}, path)
 
     predictor = LocalStructurePredictor(path)
     depths = {"whole profile": None, "five rows": 5, "one sequence": 1}

@@ -1,7 +1,7 @@
 """An immutable piece of a library: Arrow files, mapped into memory and read a row at a time."""
 
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from tetherfold.formats.files import replacing
-from tetherfold.profiles.column_states import shipped_states
-from tetherfold.protein.alphabets import observed_letters
-from tetherfold.protein.burial import burial
+from tetherfold.library.tracks import Group, group_of, groups
 from tetherfold.protein.chain import Chain
-from tetherfold.protein.dssp import secondary_structure
 from tetherfold.protein.entry import DepositedChain, Entry
 from tetherfold.protein.profile import FIELDS, Profile
 from tetherfold.protein.residues import SLOTS
-
-TRACKS_VERSION = 2
 
 _TEXT, _TEXTS, _FLOATS = pa.string(), pa.list_(pa.string()), pa.list_(pa.float32())
 _GROUP = dict.fromkeys(["kind", "name", "author_chain", "label_chain", "number"], _TEXT)
@@ -50,9 +45,6 @@ CHAINS = pa.schema(
         "profile_digest": _TEXT,
         "neff": pa.float64(),
     }
-)
-TRACKS = pa.schema(
-    {"dssp": _TEXT} | dict.fromkeys(["burial", "letters", "states"], pa.list_(pa.uint8()))
 )
 _SLOT_BITS = 1 << np.arange(SLOTS)
 
@@ -108,7 +100,7 @@ def _values(table: pa.Table, column: str, row: int) -> np.ndarray:
 class Shard:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._tracks_path = folder / f"tracks-{TRACKS_VERSION}-{shipped_states().digest}.arrow"
+        self._tracks: dict[Group, pa.Table] = {}
 
     @cached_property
     def files(self) -> pa.Table:
@@ -118,27 +110,29 @@ class Shard:
     def chains(self) -> pa.Table:
         return _map(self.folder / "chains.arrow")
 
-    @cached_property
-    def tracks(self) -> pa.Table:
-        """What is derived from each chain; worked out anew if another version stored it."""
-        if self._tracks_path.exists():
-            return _map(self._tracks_path)
-        rows = []
-        for row in range(len(self.chains)):
-            chain, states = self.chain(row), shipped_states().of(self.profile(row))
-            rows.append(
-                {
-                    "dssp": secondary_structure(chain),
-                    "burial": burial(chain.xyz),
-                    "letters": observed_letters(chain).ravel(),
-                    "states": states,
-                }
-            )
-        return pa.Table.from_pylist(rows, TRACKS)
+    def _group(self, group: Group) -> pa.Table:
+        """Worked out anew if another version stored it."""
+        if group not in self._tracks:
+            path = self.folder / group.file_name
+            self._tracks[group] = _map(path) if path.exists() else self._derive(group)
+        return self._tracks[group]
+
+    def _derive(self, group: Group) -> pa.Table:
+        rows = (
+            group.derive(self.chain(row), self.profile(row), partial(self.track, row=row))
+            for row in range(len(self.chains))
+        )
+        return pa.Table.from_pylist(
+            [dict(zip(group.schema.names, row)) for row in rows], group.schema
+        )
+
+    @property
+    def unstored_tracks(self) -> list[Group]:
+        return [group for group in groups() if not (self.folder / group.file_name).exists()]
 
     def store_tracks(self) -> None:
-        if not self._tracks_path.exists():
-            _write(self._tracks_path, self.tracks)
+        for group in self.unstored_tracks:
+            _write(self.folder / group.file_name, self._group(group))
 
     def chain(self, row: int) -> Chain:
         present = (_values(self.chains, "slots", row)[:, None] & _SLOT_BITS) > 0
@@ -154,4 +148,12 @@ class Shard:
         return Profile(sequence, columns, self.chains["neff"][row].as_py())
 
     def track(self, name: str, row: int) -> np.ndarray:
-        return _values(self.tracks, name, row)
+        return _values(self._group(group_of(name)), name, row)
+
+    def secondary_structure(self, row: int) -> str:
+        return self._group(group_of("dssp"))["dssp"][row].as_py()
+
+    def whole_track(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Every chain's values end to end, and where each starts."""
+        track = self._group(group_of(name))[name].chunk(0)
+        return np.from_dlpack(track.values), np.from_dlpack(track.offsets)

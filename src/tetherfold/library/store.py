@@ -41,6 +41,11 @@ class Library:
     def rejects(self) -> pl.DataFrame:
         return read_table(self.manifest.folder(self.path) / "rejects.parquet")
 
+    @property
+    def lacks_tracks(self) -> bool:
+        """Whether some would have to be worked out when read, as after an upgrade."""
+        return any(shard.unstored_tracks for shard in self._shards.values())
+
     def locate(self, name: str) -> tuple[Shard, int]:
         shard, row = self._places[name]
         return self._shards[shard], row
@@ -55,7 +60,11 @@ class Library:
 
     def searched_profile(self, name: str) -> Profile:
         """The deepest profile of any chain with this one's sequence."""
-        return self.profile(self._owners[name])
+        return self.profile(self.profile_of(name))
+
+    def profile_of(self, name: str) -> str:
+        """The chain that is searched for this one's sequence."""
+        return self._owners[name]
 
     def track(self, track: str, name: str) -> np.ndarray:
         shard, row = self.locate(name)
@@ -70,17 +79,16 @@ class Library:
 
     def secondary_structure(self, name: str) -> str:
         shard, row = self.locate(name)
-        return shard.tracks["dssp"][row].as_py()
+        return shard.secondary_structure(row)
 
-    def column_states(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """All the library's column states end to end, and the (start, stop) of each named chain."""
-        states, bounds, total = [], {}, 0
+    def joined(self, track: str, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """A track of the whole library end to end, and the (start, stop) of each named chain."""
+        parts, bounds, total = [], {}, 0
         for name, shard in self._shards.items():
-            track = shard.tracks["states"].chunk(0)
-            states.append(np.from_dlpack(track.values))
-            bounds[name] = (np.from_dlpack(track.offsets).astype(np.int64) + total).tolist()
-            total += len(states[-1])
+            values, offsets = shard.whole_track(track)
+            parts.append(values)
+            bounds[name] = (offsets.astype(np.int64) + total).tolist()
+            total += len(values)
         places = (self._places[name] for name in names)
-        return np.concatenate(states), np.array(
-            [bounds[shard][row : row + 2] for shard, row in places]
-        )
+        spans = [bounds[shard][row : row + 2] for shard, row in places]
+        return np.concatenate(parts), np.array(spans)

@@ -10,12 +10,12 @@ from tetherfold.modelling.terms.distances import curve_at
 from tetherfold.modelling.topology import (
     C_N_CA_ANGLE,
     C_N_LENGTH,
-    C_O_LENGTH,
     CA_C_LENGTH,
     CA_C_N_ANGLE,
     N_CA_C_ANGLE,
     N_CA_LENGTH,
 )
+from tetherfold.protein.geometry import C_O_LENGTH
 from tetherfold.protein.residues import CA, CB, C, N, O
 from tetherfold.protein.vectors import (
     Vector,
@@ -89,6 +89,18 @@ def _grow(torsions: np.ndarray, xyz: np.ndarray) -> None:
         store(xyz[i], N, n)
         store(xyz[i], CA, ca)
         store(xyz[i], C, c)
+
+
+@kernel
+def extended_chain(torsions: np.ndarray) -> np.ndarray:
+    """N, CA and C of a chain with these torsions and ideal bonds."""
+    xyz = np.zeros((len(torsions), C + 1, 3))
+    xyz[0, N, 0] = N_CA_LENGTH
+    store(
+        xyz[0], C, (CA_C_LENGTH * math.cos(N_CA_C_ANGLE), CA_C_LENGTH * math.sin(N_CA_C_ANGLE), 0.0)
+    )
+    _grow(torsions, xyz)
+    return xyz
 
 
 @helper

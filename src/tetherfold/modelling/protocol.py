@@ -40,6 +40,7 @@ REFINEMENT = (
     Stage(80, True, covalent=0.5, repulsion=1),
     Stage(100, True, covalent=1, repulsion=4),
 )
+LOOSENING = Stage(200, False, covalent=0.3, repulsion=0.3, ramachandran=0.2)
 PACKING_ONLY = (Stage(0, True, covalent=1, repulsion=4),)
 _REPAIR = Stage(150, True, covalent=3, repulsion=20)
 _REPAIRS = 10
@@ -63,8 +64,7 @@ class Modeller:
         self._maps = maps
         self._curves = mixture_curves(restraints)
 
-    def build(self, stages: tuple[Stage, ...]) -> np.ndarray:
-        xyz = self._close(self._start.xyz)
+    def build(self, xyz: np.ndarray, stages: tuple[Stage, ...]) -> np.ndarray:
         for stage in stages:
             xyz = self._minimise(xyz, stage)
         return self._repaired(xyz)
@@ -86,7 +86,7 @@ class Modeller:
             "restraints": (restraints, self._weight * stage.restraints),
         }
 
-    def _close(self, xyz: np.ndarray) -> np.ndarray:
+    def close(self, xyz: np.ndarray) -> np.ndarray:
         curves = np.float32(self._weight) * self._curves
         builder = LoopBuilder(
             self._types, self._start.cis, self._maps, self._restraints.atoms, curves, self._random
@@ -120,7 +120,7 @@ class Modeller:
                 # What no template gave is the likelier culprit, so that goes first.
                 doubtful = (away < attempt) & ~self._start.built
                 rebuilt = doubtful if doubtful.any() and attempt % 2 == 0 else away < attempt // 2
-                closed = self._close(np.where(rebuilt[:, None, None], np.nan, xyz))
+                closed = self.close(np.where(rebuilt[:, None, None], np.nan, xyz))
                 movable |= (closed[:, :CB] != xyz[:, :CB]).any(axis=(1, 2))
                 movable = np.convolve(movable, np.ones(3), "same") > 0
                 xyz = closed

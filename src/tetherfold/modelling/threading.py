@@ -7,10 +7,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from tetherfold.modelling.conformation import measure_torsions
-from tetherfold.modelling.trace import with_backbone
 from tetherfold.protein.geometry import backbone_torsions, distances, unit_vectors
 from tetherfold.protein.residues import CA, CB, PRO, C, N
 from tetherfold.protein.superposition import superposed
+from tetherfold.protein.trace import with_backbone
 from tetherfold.restraints.features import Template
 
 OPEN_BOND = 3.0

@@ -62,5 +62,5 @@ for _kind, (_count, _parents) in enumerate(zip(ATOM_COUNTS, PARENT_SLOTS)):
         np.minimum(_apart, _apart[:, _via, None] + _apart[_via], out=_apart)
 
 # Peptide geometry after Engh and Huber (1991), in Å and radians.
-C_N_LENGTH, N_CA_LENGTH, CA_C_LENGTH, C_O_LENGTH = 1.329, 1.458, 1.525, 1.231
+C_N_LENGTH, N_CA_LENGTH, CA_C_LENGTH = 1.329, 1.458, 1.525
 CA_C_N_ANGLE, C_N_CA_ANGLE, N_CA_C_ANGLE, O_C_N_ANGLE = np.radians([116.4, 121.7, 111.2, 123.0])

@@ -1,6 +1,7 @@
-"""Each residue's own Ramachandran map: its type's, reweighted by the predicted Bystroff letters."""
+"""Each residue's own Ramachandran map: its type's, reweighted by what is predicted for it."""
 
 import numpy as np
+from scipy.special import i0e
 
 from tetherfold.modelling.stereochemistry import (
     RAMACHANDRAN_BINS,
@@ -12,6 +13,7 @@ from tetherfold.protein.geometry import wrapped
 
 _BORDER_WIDTH = 0.15  # rad²; hard borders between letters would be steps in the cost
 _TRUST = 0.97
+_BY_TYPE = 0.4
 
 _ANGLES = np.linspace(-np.pi, np.pi, RAMACHANDRAN_BINS, endpoint=False)
 _CELLS = np.stack(np.meshgrid(_ANGLES, _ANGLES, indexing="ij"), axis=-1).reshape(-1, 1, 2)
@@ -29,3 +31,24 @@ def torsion_maps(
     odds = _TRUST * bystroff[:, : len(BYSTROFF_CENTRES)] / (expected + 1e-3) + 1 - _TRUST
     density *= odds @ _MEMBERSHIP.T
     return -np.log(density / density.max(axis=1, keepdims=True)).reshape(maps.shape)
+
+
+def mixture_maps(
+    types: np.ndarray, mixtures: np.ndarray, stereochemistry: Stereochemistry
+) -> np.ndarray:
+    """The same from the restraint network's mixtures, which are too smooth to bar what is forbidden."""
+    vectors = mixtures[..., 1:].reshape(len(types), -1, 2, 2).astype(float)
+    concentrations = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    curves = np.exp(vectors @ [np.cos(_ANGLES), np.sin(_ANGLES)] - concentrations) / i0e(
+        concentrations
+    )
+    density = (np.exp(mixtures[..., :1]) * curves[:, :, 0]).transpose(0, 2, 1) @ curves[:, :, 1]
+    maps = _BY_TYPE * stereochemistry.ramachandran[ramachandran_classes(types)] - np.log(
+        density + 1e-3
+    )
+    return maps - maps.min(axis=(1, 2), keepdims=True)
+
+
+def likeliest_torsions(maps: np.ndarray) -> np.ndarray:
+    """φ and ψ for each residue."""
+    return _CELLS[maps.reshape(len(maps), -1).argmin(axis=1), 0]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tetherfold.errors import InputError
 from tetherfold.formats.files import read_text
 from tetherfold.paths import EXAMPLE, ROOT, SHIPPED_PARAMETERS
-from tetherfold.settings import Settings, from_plain, to_plain
+from tetherfold.settings import RestraintSettings, Settings, TemplateSettings, from_plain, to_plain
 
 Config = dict[str, Any]
 DEFAULTS = ROOT / "config" / "config.yaml"
@@ -89,9 +89,26 @@ def load_settings(config: Config) -> Settings:
     for folder in (results, train.path, library.structures and library.path):
         if re.search("[{}]", str(folder)):
             raise InputError(f"{folder}: Snakemake reads braces in an output folder as a wildcard")
+    parameters = settings.parameters or SHIPPED_PARAMETERS
     return replace(
         settings,
         library=replace(library, path=library.path or results / "library"),
         train=train,
-        parameters=settings.parameters or SHIPPED_PARAMETERS,
+        parameters=parameters,
+        templates=_with_finder(settings.templates),
+        restraints=_with_source(settings.restraints, parameters),
     )
+
+
+def _with_finder(templates: TemplateSettings) -> TemplateSettings:
+    """Only HHsearch can give HHsearch's alignments."""
+    return replace(templates, finder="hhsearch") if templates.aligner == "hhsearch" else templates
+
+
+def _with_source(restraints: RestraintSettings, parameters: Path) -> RestraintSettings:
+    """Whoever trained a σ table, or set what only the table has, means to use it."""
+    sets_table = restraints.k is not None or restraints.literal
+    if sets_table and restraints.source == "network":
+        raise InputError("restraints.k and restraints.literal need restraints.source=table")
+    means_table = sets_table or not (parameters / "restraints.onnx").exists()
+    return replace(restraints, source=restraints.source or ("table" if means_table else "network"))

@@ -32,6 +32,10 @@ _OPTIONAL = {
     "local_structure": "local_structure.onnx",
     "aligner_query": "aligner_query.onnx",
     "aligner_template": "aligner_template.onnx",
+    "codebook": "aligner_codebook.parquet",
+    "finder_record": "finder.json",
+    "restraint_network": "restraints.onnx",
+    "language_model_head": "language_model.onnx",
 }
 
 
@@ -49,7 +53,12 @@ def parameter_checksums(folder: Path, trained_in_this_run: bool) -> dict[str, st
         for role, path in parameter_files(folder).items()
         if role in _OPTIONAL or not trained_in_this_run
     ]
-    for path in given:
+    finder = parameter_files(folder)["finder_record"]
+    beside = (
+        finder.with_name(_OPTIONAL[role])
+        for role in ("aligner_query", "aligner_template", "codebook")
+    )
+    for path in (*given, *beside):
         if not path.is_file():
             raise InputError(f"{folder}: has no {path.name}; give the folder that training wrote")
     return {path.name: file_checksum(path) for path in given}
@@ -61,7 +70,7 @@ def facts(settings: Settings, targets: TargetPlan, parameters: dict[str, str]) -
     inputs: dict[str, str | None] = {str(path): file_checksum(path) for path in lists if path}
     for batch in range(len(targets.batches)):
         inputs |= {
-            str(query.profile): query.checksum for query in targets.queries(batch) if query.profile
+            str(given.profile): given.checksum for given in targets.inputs(batch) if given.profile
         }
         inputs |= {native.path: native.checksum for native in targets.natives(batch).values()}
     return {

@@ -19,7 +19,7 @@ _FEWEST_BATCHES, _LARGEST_BATCH = 4, 50
 
 
 @dataclass(frozen=True)
-class Query:
+class TargetInput:
     """The checksum is there so that a changed profile, but not a touched one, reruns its search."""
 
     target: Target
@@ -62,12 +62,12 @@ class TargetPlan:
     def residues(self, batch: int) -> list[int]:
         return [len(target.sequence) for target in self.batches[batch]]
 
-    def queries(self, batch: int) -> list[Query]:
+    def inputs(self, batch: int) -> list[TargetInput]:
         sources = (
             (target, self._profiles.get(_key(target.name))) for target in self.batches[batch]
         )
         return [
-            Query(target, source, _checksum(source) if source else None)
+            TargetInput(target, source, _checksum(source) if source else None)
             for target, source in sources
         ]
 

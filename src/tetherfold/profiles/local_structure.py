@@ -1,10 +1,13 @@
 """Predict the seven alphabets and three-state secondary structure from a profile."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from tetherfold.paths import SHIPPED_PARAMETERS
 from tetherfold.profiles.network import Network
 from tetherfold.protein.alphabets import COLUMNS, LETTERS, THREE_STATES_OF_DSSP, UNOBSERVED
 from tetherfold.protein.profile import Profile
@@ -36,11 +39,16 @@ class LocalStructurePredictor:
         self._network = Network(path)
 
     def __call__(self, inputs: np.ndarray) -> LocalStructure:
-        return LocalStructure(*np.hsplit(self._network(inputs), [LETTERS]))
+        return LocalStructure(*np.hsplit(self._network(inputs=inputs)[0], [LETTERS]))
+
+
+@cache
+def shipped_predictor() -> LocalStructurePredictor:
+    return LocalStructurePredictor(SHIPPED_PARAMETERS / "local_structure.onnx")
 
 
 def accuracy(
-    predictor: LocalStructurePredictor, examples: list[tuple[np.ndarray, np.ndarray]]
+    predictor: Callable[[np.ndarray], LocalStructure], examples: list[tuple[np.ndarray, np.ndarray]]
 ) -> dict[str, float]:
     """Q3 in percent, and the bits a residue that each alphabet's prediction saves.
 

@@ -3,17 +3,32 @@
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+
+from tetherfold.errors import InputError
 
 
 class Network:
-    """From one row of inputs per residue to one row of outputs, on one thread."""
+    """On one thread, for one example at a time."""
 
     def __init__(self, path: Path) -> None:
+        import onnxruntime  # slow to import, and many jobs run no network
+        from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidGraph, InvalidProtobuf
+
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        options.enable_mem_pattern = False  # it is planned anew for every length
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except (Fail, InvalidGraph, InvalidProtobuf) as error:
+            raise InputError(f"{path}: not a whole ONNX network") from error
+        self._inputs = [given.name for given in self._session.get_inputs()]
 
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {"inputs": inputs[None].astype(np.float32)})[0][0]
+    def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
+        """The network takes those of the inputs that it was trained with."""
+        batch = {name: _single_precision(inputs[name])[None] for name in self._inputs}
+        return [output[0] for output in self._session.run(None, batch)]
+
+
+def _single_precision(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values

@@ -18,12 +18,16 @@ def gdt_mm(model: np.ndarray, native: np.ndarray, native_length: int) -> float:
     return 100 * float(np.mean(counts)) / native_length
 
 
+def tm_scale(length: int) -> float:
+    """The TM-score's d0."""
+    return max(0.5, 1.24 * math.cbrt(length - 15) - 1.8)
+
+
 def gdt_and_tm_score(
     model: np.ndarray, native: np.ndarray, native_length: int
 ) -> tuple[float, float, float]:
     """GDT-TS and GDT-HA from 0 to 100, and TM-score from 0 to 1."""
-    d0 = max(0.5, 1.24 * math.cbrt(native_length - 15) - 1.8)
-    best = _search_superpositions(model, native, d0) / native_length
+    best = _search_superpositions(model, native, tm_scale(native_length)) / native_length
     return 100 * float(best[1:5].mean()), 100 * float(best[:4].mean()), float(best[5])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from tetherfold.protein.residues import CA, CB, C, N
 
+C_O_LENGTH = 1.231
 MAX_PEPTIDE_BOND = 2.0
 """A longer C-N distance is a chain break."""
 

@@ -9,6 +9,7 @@ from tetherfold.protein.residues import CA, SLOTS, TWIN_SLOTS
 from tetherfold.protein.vectors import point, squared_distance
 
 RADIUS = 15.0
+TOLERANCES = 0.5, 1.0, 2.0, 4.0
 
 
 def lddt_ca(model: np.ndarray, native: np.ndarray) -> float:
@@ -16,6 +17,14 @@ def lddt_ca(model: np.ndarray, native: np.ndarray) -> float:
     present = ~np.isnan(native[..., 0])
     alphas = present & (np.arange(SLOTS) == CA)
     return _percentage(*_kept_distances(model, native, alphas, alphas))
+
+
+def residue_lddts(model: np.ndarray, native: np.ndarray) -> np.ndarray:
+    """For two CA traces; NaN where the native has no residue."""
+    model, native = (np.repeat(trace[:, None], SLOTS, axis=1) for trace in (model, native))
+    alphas = ~np.isnan(native[..., 0]) & (np.arange(SLOTS) == CA)
+    kept, total = _kept_distances(model, native, alphas, alphas)
+    return 100 * kept / np.where(total > 0, total, np.nan)
 
 
 def lddt(model: np.ndarray, native: np.ndarray, types: np.ndarray) -> float:
@@ -69,6 +78,7 @@ def _compare(
             error = abs(math.sqrt(squared_distance(point(model, i), here)) - reference)
             counted = (reference < RADIUS) & (residues[i] != partner_residues[j])
             total += counted
-            kept += counted * ((error < 0.5) + (error < 1.0) + (error < 2.0) + (error < 4.0))
+            for tolerance in TOLERANCES:
+                kept += counted & (error < tolerance)
         counts[i, 0], counts[i, 1] = kept / 4, total
     return counts

@@ -14,6 +14,8 @@ from tetherfold.restraints.sigma_table import SigmaTable
 from tetherfold.restraints.tables import DistanceMixtures
 from tetherfold.settings import RestraintSettings
 
+_MIN_SEPARATION = 3
+
 
 @dataclass(frozen=True, eq=False)
 class RestraintParameters:
@@ -33,7 +35,8 @@ class RestraintParameters:
         """A mixture for each pair of CA atoms that at least one template has within 10 Å."""
         table = self.table
         predicted = [
-            predictions(types, t, table.library_size, settings.min_separation) for t in templates
+            predictions(types, t, table.library_size, settings.min_separation or _MIN_SEPARATION)
+            for t in templates
         ]
         evidence = Evidence.gather(predicted, table.edges, len(templates))
         return mix(evidence, table, self.k if settings.k is None else settings.k, settings.literal)

@@ -18,6 +18,7 @@ import polars as pl
 
 from tetherfold.errors import InputError
 from tetherfold.formats.tables import read_metadata, read_table, write_table
+from tetherfold.hashing import digest
 from tetherfold.library.store import Library
 from tetherfold.search.hits import Hit, ranked, read_hits, write_hits
 from tetherfold.search.method import log_pvalue_limit, method_of
@@ -28,6 +29,7 @@ ROSTER = pl.Schema(
     {
         "chain": pl.String(),
         "profile_digest": pl.String(),
+        "template_digest": pl.String(),  # of all that HHsearch reads of it as a template
         "rank": pl.UInt32(),  # by the hash of the sequence; the lowest are queries, and held out
         "batch": pl.UInt32(),  # null for a chain that is only a template
     }
@@ -46,7 +48,10 @@ class AllVsAll:
 
     @property
     def roster(self) -> pl.DataFrame:
-        return read_table(self.roster_path)
+        roster = read_table(self.roster_path)
+        if "template_digest" in roster:
+            return roster
+        return roster.with_columns(template_digest="profile_digest")  # as release 0.1 wrote it
 
     @property
     def batches(self) -> list[int]:
@@ -77,6 +82,13 @@ class AllVsAll:
         roster = roster.with_columns(
             batch=pl.when(pl.col("rank") < (queries or len(roster))).then(batch)
         )
+        digests = [
+            digest(profile, library.secondary_structure(name))
+            if settings.secondary_structure
+            else profile
+            for name, profile in roster["chain", "profile_digest"].iter_rows()
+        ]
+        roster = roster.with_columns(template_digest=pl.Series(digests))
         limit = log_pvalue_limit(settings, len(roster))
         write_table(
             self.roster_path, roster, ROSTER, method=method_of(settings), log_pvalue_limit=limit
@@ -92,7 +104,7 @@ class AllVsAll:
             for name, number in queries["chain", "number"].iter_rows():
                 hits, unsearched = known.get(name, ([], everything))
                 try:
-                    hits = hits + searcher.search(searcher.profile(number), unsearched, floor)
+                    hits = hits + searcher.search(searcher.query(number), unsearched, floor)
                 except InputError as error:
                     failures[name], hits = str(error), []
                 by_query[name] = ranked([hit for hit in hits if hit.is_within(floor)])
@@ -124,14 +136,13 @@ class AllVsAll:
         self, roster: pl.DataFrame, queries: pl.DataFrame, limit: float
     ) -> tuple[dict[str, tuple[list[Hit], np.ndarray]], float]:
         """Per query, its known hits and the templates still to search; and the floor all reach."""
-        names = dict(roster["profile_digest", "chain"].iter_rows())
         known: dict[str, tuple[list[Hit], np.ndarray]] = {}
         floor = limit + _HEADROOM
         for earlier in self._predecessors():
             old = earlier.roster
-            unsearched = np.flatnonzero(
-                ~roster["profile_digest"].is_in(old["profile_digest"].implode())
-            )
+            is_same = roster["template_digest"].is_in(old["template_digest"].implode())
+            unsearched = np.flatnonzero(~is_same)
+            names = dict(roster.filter(is_same)["profile_digest", "chain"].iter_rows())
             shared = old.drop_nulls("batch").join(queries, on="profile_digest", suffix="_now")
             for (batch,), members in shared.group_by("batch"):
                 tables = earlier.tables(batch)

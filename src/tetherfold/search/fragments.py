@@ -1,87 +1,111 @@
 """Fragfinder: for each window of a target, the library's best gapless matches on three tracks."""
 
-from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tetherfold.compiled import kernel
 from tetherfold.library.store import Library
-from tetherfold.profiles.column_states import shipped_states
-from tetherfold.profiles.local_structure import LocalStructure
-from tetherfold.protein.alphabets import ALPHABETS, UNOBSERVED
-from tetherfold.protein.profile import Profile
-from tetherfold.search.prefilter import state_scores
+from tetherfold.profiles.query import Query
+from tetherfold.protein.alphabets import ALPHABETS
+from tetherfold.protein.fragment import BackboneFragment
+from tetherfold.protein.residues import AMINO_ACIDS, UNKNOWN
+from tetherfold.search.sam_tracks import UNSEEN, TrackWeights, structure_states
 from tetherfold.search.simd import LANES, add, filled, largest, load, load_at, maximum, store
 
-_TRACKS = "str2", "cb_burial"
-_TRACK_WEIGHT = 0.4  # beside the profile's 1, as in SAM-T04
-_UNITS_PER_BIT = 4
+LONGEST_GENERIC = 4
+_UNITS_PER_NAT = 5.8
 _LOWEST = -128
-_BURIAL_LETTERS = len(ALPHABETS["cb_burial"])
-_BREAK = len(ALPHABETS["str2"]) * _BURIAL_LETTERS
-
-
-@dataclass(frozen=True)
-class Fragment:
-    chain: str
-    start: int
-    bits: float
+_BREAK = UNSEEN
 
 
 class Fragfinder:
-    """Searches the best structure of each distinct sequence."""
+    """A fragment is the place of its first residue, among all the library's distinct sequences.
+
+    Searches give a row of places for each window of the target, filled out with -1.
+    """
 
     def __init__(self, library: Library) -> None:
-        self._names = library.sequences["chain"].to_list()
-        states = [library.track("states", name) for name in library.sequences["profile_of"]]
-        letters = np.concatenate([library.letters(name) for name in self._names])
-        str2, burial, bystroff = (
-            letters[:, list(ALPHABETS).index(a)] for a in (*_TRACKS, "bystroff")
-        )
-        # Residues at ends and breaks have no φ or no ψ, and no fragment holds one.
-        usable = (bystroff != UNOBSERVED) & (str2 != UNOBSERVED)
-        self._structure = np.where(usable, str2 * _BURIAL_LETTERS + burial, _BREAK).astype(np.uint8)
-        self._states = np.concatenate(states)
-        self._starts = np.cumsum([0, *map(len, states)])
-        counts = 1 + np.bincount(self._structure, minlength=_BREAK)[:_BREAK].reshape(
-            -1, _BURIAL_LETTERS
-        )
-        self._backgrounds = counts.sum(axis=1) / counts.sum(), counts.sum(axis=0) / counts.sum()
+        self._names = library.sequences["profile_of"].to_list()
+        spans = library.joined("states", self._names)[1]
+        lengths = spans[:, 1] - spans[:, 0]
+        self._starts = np.cumsum([0, *lengths])
+        # In the index's order, so that ties do not depend on the library's history.
+        order = np.repeat(spans[:, 0] - self._starts[:-1], lengths) + np.arange(self._starts[-1])
 
-    def find(
-        self, query: Profile, predicted: LocalStructure, size: int, count: int
-    ) -> list[list[Fragment]]:
-        """For each start, up to `count` fragments, best first. The query must have its pseudocounts."""
-        str2, burial = (
-            np.log2(predicted[track].T / background[:, None] + 1e-6)
-            for track, background in zip(_TRACKS, self._backgrounds)
-        )
-        structure = _TRACK_WEIGHT * (str2[:, None] + burial).reshape(_BREAK, -1)
+        def track(name: str, width: int = 1) -> np.ndarray:
+            return library.joined(name, [])[0].reshape(-1, width).take(order, axis=0)
+
+        self._states, self._types = track("states")[:, 0], track("types")[:, 0]
+        self.torsions, letters = track("torsions", 3), track("letters", len(ALPHABETS))
+        self._dssp, self._structure = letters[:, 0].copy(), structure_states(letters)
+        # Residues at ends and breaks have no φ or no ψ, and no fragment holds one.
+        self._structure[np.isnan(self.torsions[:, 0] + self.torsions[:, 1])] = _BREAK
+        self._weights = TrackWeights.of_paper(self._structure)
+        self._by_sequence = cache(self._index_sequences)
+
+    def find(self, query: Query, size: int, count: int) -> np.ndarray:
+        """The best `count` for each window, best first."""
         windows = max(len(query) - size + 1, 0)
-        by_state, by_structure = (
-            _as_bytes(bits) for bits in (state_scores(query, shipped_states()), structure)
-        )
+        by_state, by_structure = map(_as_bytes, self.tables(query))
         keys = _best_windows(
             by_state, by_structure, self._states, self._structure, windows, size, count
         )
         scores, places = np.divmod(np.sort(keys, axis=1)[:, ::-1][:, :count], len(self._states))
-        chains = np.searchsorted(self._starts, places, side="right") - 1
-        columns = chains.tolist(), (places - self._starts[chains]).tolist(), scores.tolist()
-        return [
-            [
-                Fragment(self._names[chain], start, (score + _LOWEST) / _UNITS_PER_BIT)
-                for chain, start, score in zip(*rows)
-                if score > 0
-            ]
-            for rows in zip(*columns)
-        ]
+        return np.where(scores > 0, places, -1)
+
+    def tables(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
+        return self._weights.tables(self._weights.log_odds(query))
+
+    def generic(self, types: np.ndarray, size: int, count: int) -> np.ndarray:
+        """Undertaker's generic fragments: an even sample of those with just the window's residues."""
+        words, places = self._by_sequence(size)
+        wanted = _words(types, size)
+        first, stop = (np.searchsorted(words, wanted, side)[:, None] for side in ("left", "right"))
+        chosen = first + np.arange(count) * np.maximum(stop - first, count) // count
+        return np.where(chosen < stop, np.append(places, -1)[chosen.clip(max=len(places))], -1)
+
+    def _index_sequences(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        whole = np.flatnonzero(_words(self._structure == _BREAK, size) == 0)
+        words = _words(self._types, size)[whole]
+        order = np.argsort(words, kind="stable")
+        return words[order], whole[order]
+
+    def cut(self, places: np.ndarray, size: int) -> list[BackboneFragment]:
+        places = places[places >= 0]
+        chains, residues = (
+            np.searchsorted(self._starts, places, "right") - 1,
+            places[:, None] + np.arange(size),
+        )
+        sequences, states = (
+            np.frombuffer(letters.encode(), "S1")[track[residues]]
+            .view(f"S{size}")
+            .ravel()
+            .astype(str)
+            .tolist()
+            for letters, track in (
+                (AMINO_ACIDS + "X", self._types),
+                (ALPHABETS["dssp"], self._dssp),
+            )
+        )
+        starts = (places - self._starts[chains]).tolist()
+        names = (self._names[chain] for chain in chains)
+        return [*map(BackboneFragment, names, starts, sequences, states, self.torsions[residues])]
 
 
-def _as_bytes(bits: np.ndarray) -> np.ndarray:
+def _words(types: np.ndarray, size: int) -> np.ndarray:
+    """A number for each window, which is the same where its residues are."""
+    if len(types) < size:
+        return np.empty(0, np.int32)
+    windows = sliding_window_view(types, size)
+    return windows @ (UNKNOWN + 1) ** np.arange(size, dtype=np.int32)
+
+
+def _as_bytes(nats: np.ndarray) -> np.ndarray:
     """With room to load a whole vector from any position."""
-    return np.pad(np.rint(_UNITS_PER_BIT * bits).clip(-30, 30), ((0, 0), (0, LANES))).astype(
-        np.int8, order="C"
-    )
+    units = np.rint(_UNITS_PER_NAT * nats).clip(-30, 30)
+    return np.pad(units, ((0, 0), (0, LANES))).astype(np.int8, order="C")
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 import math
 
-from tetherfold.hashing import digest
+from tetherfold.hashing import digest, file_checksum
+from tetherfold.paths import SHIPPED_PARAMETERS
 from tetherfold.settings import SearchSettings
 
 SEARCH_VERSION = 1
@@ -11,7 +12,10 @@ SEARCH_VERSION = 1
 
 def method_of(settings: SearchSettings) -> str:
     """Searches with the same method align any pair in the same way."""
-    return digest(SEARCH_VERSION, settings.prefilter, float(settings.mact))
+    predictor = [
+        file_checksum(SHIPPED_PARAMETERS / "local_structure.onnx")
+    ] * settings.secondary_structure
+    return digest(SEARCH_VERSION, settings.prefilter, float(settings.mact), *predictor)
 
 
 def log_pvalue_limit(settings: SearchSettings, library_size: int) -> float:

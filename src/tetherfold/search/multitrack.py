@@ -1,50 +1,89 @@
-"""Align a target's profile and predicted tracks with a template's profile and observed tracks.
+"""The multi-track aligner as a finder of templates."""
 
-One network embeds each residue of the target, and another each of the template. A pair's score is
-the product of their embeddings, and each residue also gives the cost of a gap beside it.
-"""
-
-from collections.abc import Callable
+import json
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from tetherfold.profiles.local_structure import LocalStructure
-from tetherfold.profiles.network import Network
-from tetherfold.protein.alignment import Alignment
-from tetherfold.protein.alphabets import one_hot
-from tetherfold.search.pair_hmm import most_accurate_pairs, posteriors
+from tetherfold.library.store import Library
+from tetherfold.profiles import embedding
+from tetherfold.profiles.query import Query
+from tetherfold.search.hits import Hit, ranked
+from tetherfold.search.learned_track import LearnedTrack
+from tetherfold.search.method import log_pvalue_limit
+from tetherfold.search.sam_tracks import SamTracks, TrackWeights
+from tetherfold.search.scoring import QueryScores, Scoring, Spelling
+from tetherfold.search.significance import Significance, query_terms
+from tetherfold.settings import SearchSettings, Tracks
 
-GAP_OUTPUTS = 2
-_THRESHOLD = 0.2
-
-
-def query_tracks(inputs: np.ndarray, predicted: LocalStructure) -> np.ndarray:
-    return np.hstack([inputs, predicted.letters], dtype=np.float32)
-
-
-def template_tracks(inputs: np.ndarray, letters: np.ndarray) -> np.ndarray:
-    return np.hstack([inputs, one_hot(letters)], dtype=np.float32)
-
-
-class MultitrackAligner:
-    def __init__(self, query_network: Path, template_network: Path) -> None:
-        self._embed_query, self._embed_template = Network(query_network), Network(template_network)
-
-    def for_query(self, tracks: np.ndarray) -> Callable[[Alignment, np.ndarray], Alignment]:
-        """A function that gives a hit new pairs, perhaps none, from its template's tracks."""
-        query_gaps, ours = split_embedding(self._embed_query(tracks))
-
-        def realign(hit: Alignment, template: np.ndarray) -> Alignment:
-            template_gaps, theirs = split_embedding(self._embed_template(template))
-            chances = posteriors(ours @ theirs.T, query_gaps, template_gaps).matched
-            i, j = most_accurate_pairs(chances, _THRESHOLD).T
-            return replace(hit, query_positions=i, template_positions=j, posteriors=chances[i, j])
-
-        return realign
+FILE_NAME = "finder.json"
+_FIRST_RESCORED = 200
+_STILL_RICH = 0.03
+"""While this share of the last half of the rescored templates are hits, as many more are taken."""
 
 
-def split_embedding(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each residue's gap costs, and the vector that scores its pairs."""
-    return rows[:, :GAP_OUTPUTS], rows[:, GAP_OUTPUTS:]
+def read_scoring(library: Library, finder: Path, tracks: Tracks) -> tuple[Scoring, Significance]:
+    """A finder's record names nothing: its networks lie beside it."""
+    record = json.loads(finder.read_bytes())[tracks]
+    significance = Significance(**record["significance"])
+    if tracks != "learned":
+        return SamTracks(library, TrackWeights(**record["weights"])), significance
+    networks = map(finder.with_name, (embedding.QUERY_NETWORK, embedding.TEMPLATE_NETWORK))
+    return LearnedTrack(library, *networks), significance
+
+
+class MultitrackSearcher:
+    def __init__(
+        self,
+        library: Library,
+        settings: SearchSettings,
+        scoring: Scoring,
+        significance: Significance,
+    ) -> None:
+        self._settings, self._scoring, self._significance = settings, scoring, significance
+        self._names, self._digests, self._owners = (
+            column.to_list()
+            for column in library.sequences["chain", "profile_digest", "profile_of"]
+        )
+        self._lengths = library.sequences["length"].to_numpy()
+        self.log_pvalue_limit = log_pvalue_limit(settings, len(self._names))
+
+    @cached_property
+    def _spelling(self) -> Spelling:
+        return self._scoring.spelling(self._owners)
+
+    def search(
+        self, query: Query, limit: float | None = None, most: int | None = None
+    ) -> list[Hit]:
+        """Hits, best first: to another ln P `limit`, and at `most` so many, if given."""
+        limit = self.log_pvalue_limit if limit is None else limit
+        scores = self._scoring.for_query(query)
+        templates, log_pvalues = self._rescored(scores, query_terms(query, scores.summary), limit)
+        hits = []
+        for k in np.argsort(log_pvalues, kind="stable")[: (log_pvalues <= limit).sum()][:most]:
+            number = templates[k]
+            found = scores.match(self._owners[number], self._settings.mact).alignment
+            if len(found.posteriors):
+                found = replace(found, template=self._names[number], log_pvalue=log_pvalues[k])
+                hits.append(Hit(found, self._digests[number], -np.inf))
+        return ranked(hits)
+
+    def _rescored(
+        self, scores: QueryScores, terms: np.ndarray, limit: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Templates in the order of a rough scan, as far as hits keep coming, with their ln P."""
+        prefilters = self._settings.prefilter and len(self._names) > _FIRST_RESCORED
+        order = scores.scanned(self._spelling) if prefilters else np.arange(len(self._names))
+        log_pvalues, stop = np.empty(0), _FIRST_RESCORED if prefilters else len(order)
+        while len(chosen := order[len(log_pvalues) : stop]):
+            totals = np.array([scores.total(self._owners[k]) for k in chosen])
+            more = self._significance.log_pvalues(terms, totals, self._lengths[chosen])
+            log_pvalues = np.append(log_pvalues, more)
+            if (
+                np.mean(log_pvalues[stop // 2 :] <= limit if stop // 2 < len(log_pvalues) else 0)
+                >= _STILL_RICH
+            ):
+                stop *= 2
+        return order[: len(log_pvalues)], log_pvalues

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tetherfold.compiled import kernel
+from tetherfold.compiled import helper, kernel
 
 EXTENSION = 0.15
 """The cost of each skipped residue, in nats."""
@@ -28,81 +28,98 @@ class Posteriors:
 
 def posteriors(scores: np.ndarray, query_gaps: np.ndarray, template_gaps: np.ndarray) -> Posteriors:
     """Each residue's row of gaps is what it charges for one after it, and for one before it."""
-    odds = np.exp(np.clip(scores, -30, 30), dtype=np.float32)
-    ours, theirs = (np.exp(-gaps.astype(float)) for gaps in (query_gaps, template_gaps))
-    forward = _forward(odds, ours, theirs)
-    # The backward sums are the forward sums of both chains reversed.
-    backward = _forward(*(values[::-1, ::-1].copy() for values in (odds, ours, theirs)))
-    return Posteriors(*_combine(odds, *forward, *backward))
+    return Posteriors(*_forward_and_backward(*_odds(scores, query_gaps, template_gaps)))
 
 
-@kernel
+def log_total(scores: np.ndarray, query_gaps: np.ndarray, template_gaps: np.ndarray) -> float:
+    """The log of all alignments' weight, the empty one's included, at a third of the cost."""
+    return _forward_only(*_odds(scores, query_gaps, template_gaps))
+
+
+def _odds(scores: np.ndarray, *gaps: np.ndarray) -> tuple[np.ndarray, ...]:
+    odds = np.clip(scores, -30, 30, dtype=np.float32, order="C")
+    return np.exp(odds, out=odds), *(np.exp(-costs.T, dtype=float, order="C") for costs in gaps)
+
+
+@helper
 def _forward(
-    odds: np.ndarray, ours: np.ndarray, theirs: np.ndarray
+    odds: np.ndarray, ours: np.ndarray, theirs: np.ndarray, kept: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The weight of alignments that end at each pair, and the share of it that follows a gap.
 
-    Weights are divided by the exponential of their row's scale. The total's log comes last.
+    Only `kept` rows of these are stored. Weights are divided by the exponential of their row's
+    scale. The total's log comes last.
     """
     rows, columns = odds.shape
-    weights, after_gap, scales = (
-        np.empty(odds.shape),
-        np.empty(odds.shape, np.float32),
-        np.empty(rows),
-    )
-    matched, skipping, gapped = np.zeros(columns + 1), np.zeros(columns + 1), np.zeros(columns + 1)
+    weights, after_gap = np.empty((kept, columns)), np.empty((kept, columns), np.float32)
+    scales, matched, skipping = np.empty(rows), np.zeros(columns + 1), np.zeros(columns + 1)
+    gapped, leaving = np.zeros(columns + 1), np.zeros(columns)
     extension = math.exp(-EXTENSION)
-    scale, total, start = 0.0, 1.0, 1.0
+    scale, start = 0.0, 1.0
     for i in range(rows):
-        opening, row_total = ours[i - 1, 0] * extension, 0.0
+        row, shares, pair_odds = weights[i % kept], after_gap[i % kept], odds[i]
+        closing, total = ours[1, i], 1.0
         for j in range(columns):
-            through_gap = ours[i, 1] * theirs[j, 1] * gapped[j]
+            through_gap = closing * theirs[1, j] * gapped[j]
             arriving = start + matched[j] + through_gap
-            weights[i, j], after_gap[i, j] = odds[i, j] * arriving, through_gap / arriving
-            row_total += weights[i, j]
-        scales[i], total = scale, total + row_total
+            row[j] = pair_odds[j] * arriving
+            total += row[j]
+            if kept > 1:
+                shares[j] = through_gap / arriving
         shrink = 1 / total
         # A gap skips the query's residues first, then the template's, so it is counted once.
-        across = 0.0
+        down, across = ours[0, i - 1] * extension, ours[0, i]
         for j in range(columns):
-            skipping[j + 1] = (
-                shrink * (opening * theirs[j, 0] * matched[j + 1] + extension * skipping[j + 1])
-                + _FLOOR
-            )
-            matched[j + 1] = shrink * weights[i, j]
-            gapped[j + 1] = skipping[j + 1] + across
-            across = extension * across + extension * (
-                ours[i, 0] * theirs[j, 0] * matched[j + 1] + skipping[j + 1]
-            )
-        scale, total, start = scale + math.log(total), 1.0, max(start * shrink, _FLOOR)
+            skipped = down * theirs[0, j] * matched[j + 1] + extension * skipping[j + 1]
+            skipping[j + 1], matched[j + 1] = shrink * skipped + _FLOOR, shrink * row[j]
+        for j in range(columns):
+            leaving[j] = extension * (across * theirs[0, j] * matched[j + 1] + skipping[j + 1])
+        carried = 0.0
+        for j in range(columns):  # the only loop that cannot be vectorised
+            gapped[j + 1] = skipping[j + 1] + carried
+            carried = extension * carried + leaving[j]
+        scales[i] = scale
+        scale, start = scale + math.log(total), max(start * shrink, _FLOOR)
     return weights, after_gap, scales, scale
 
 
+@helper
+def _reversed(values: np.ndarray) -> np.ndarray:
+    result = np.empty_like(values)
+    source, target = values.reshape(-1), result.reshape(-1)
+    for k in range(values.size):
+        target[k] = source[np.uint64(values.size - 1 - k)]
+    return result
+
+
 @kernel
-def _combine(
-    odds: np.ndarray,
-    forward: np.ndarray,
-    after_gap: np.ndarray,
-    forward_scales: np.ndarray,
-    log_total: float,
-    backward: np.ndarray,
-    before_gap: np.ndarray,
-    backward_scales: np.ndarray,
-    _: float,
+def _forward_only(odds: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> float:
+    return _forward(odds, ours, theirs, 1)[3]
+
+
+@kernel
+def _forward_and_backward(
+    odds: np.ndarray, ours: np.ndarray, theirs: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
     rows, columns = odds.shape
+    forward, after_gap, forward_scales, total = _forward(odds, ours, theirs, rows + 1)
+    # The backward sums are the forward sums of both chains reversed.
+    backward, before_gap, backward_scales, _ = _forward(
+        _reversed(odds), _reversed(ours), _reversed(theirs), rows + 1
+    )
     matched, opening, closing = np.empty_like(odds), np.empty_like(odds), np.empty_like(odds)
     for i in range(rows):
-        factor = math.exp(min(forward_scales[i] + backward_scales[rows - 1 - i] - log_total, 600))
+        # Huge where two domains align in opposite orders, so it is applied before the floors.
+        root = math.exp(min(forward_scales[i] + backward_scales[rows - 1 - i] - total, 600) / 2)
+        onward, gap_follows = backward[rows - 1 - i], before_gap[rows - 1 - i]
         for j in range(columns):
-            mirror = rows - 1 - i, columns - 1 - j
-            chance = (
-                max(forward[i, j], 1e-140) * factor * max(backward[mirror], 1e-140) / odds[i, j]
-            )
-            chance = chance if chance > 1e-10 else 0.0
+            mirror = np.uint64(columns - 1 - j)
+            before, after = max(root * forward[i, j], 1e-146), max(root * onward[mirror], 1e-146)
+            chance = before * after / odds[i, j]
+            chance = min(chance, 1.0) if chance > 1e-10 else 0.0
             matched[i, j] = chance
-            opening[i, j], closing[i, j] = chance * before_gap[mirror], chance * after_gap[i, j]
-    return log_total, matched, opening, closing
+            opening[i, j], closing[i, j] = chance * gap_follows[mirror], chance * after_gap[i, j]
+    return total, matched, opening, closing
 
 
 @kernel
@@ -111,10 +128,11 @@ def most_accurate_pairs(chances: np.ndarray, threshold: float) -> np.ndarray:
     rows, columns = chances.shape
     best = np.zeros((rows + 1, columns + 1), np.float32)
     for i in range(rows):
+        running = np.float32(0)
         for j in range(columns):
-            best[i + 1, j + 1] = max(
-                best[i, j] + (chances[i, j] - np.float32(threshold)), best[i, j + 1], best[i + 1, j]
-            )
+            arriving = max(best[i, j] + (chances[i, j] - np.float32(threshold)), best[i, j + 1])
+            running = arriving if arriving > running else running
+            best[i + 1, j + 1] = running
     pairs = np.empty((min(rows, columns), 2), np.int64)
     i, j, start = rows, columns, len(pairs)
     while i > 0 and j > 0:

@@ -51,7 +51,7 @@ def state_scores(query: Profile, alphabet: ColumnStates) -> np.ndarray:
 
 def alignment_scores(query: Profile, templates: StateSequences) -> np.ndarray:
     table = np.rint(_UNITS_PER_BIT * (state_scores(query, templates.alphabet) + _SHIFT_BITS))
-    return best_local_scores(table, templates.states, templates.spans, _GAP_OPEN, _GAP_EXTEND)
+    return best_local_scores(table, (templates.states,), templates.spans, _GAP_OPEN, _GAP_EXTEND)
 
 
 def regression_terms(

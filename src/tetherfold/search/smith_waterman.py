@@ -7,19 +7,21 @@ from tetherfold.search.simd import LANES, add, filled, largest, load, maximum, s
 
 CEILING = 255
 """Scores saturate here."""
+STATES = 256
 _ZERO = -128  # the lowest byte stands for a score of 0, so saturation makes the alignment local
 _MIN_STRIPES = 3
 
 
 def best_local_scores(
     scores: np.ndarray,
-    states: np.ndarray,
+    states: tuple[np.ndarray, ...],
     spans: np.ndarray,
     gap_open: int,
     gap_extend: int,
 ) -> np.ndarray:
     """One score for each (start, stop) of `states`, given integer `scores[state, query position]`.
 
+    `states` is one track, or two whose scores add; the second's rows of `scores` start at `STATES`.
     The query is laid out in Farrar's stripes. A gap in the template crosses at most four lanes,
     which is at least 12 residues.
     """
@@ -41,7 +43,7 @@ def _aligned(vectors: int) -> np.ndarray:
 def _scan(
     striped: np.ndarray,
     stripes: int,
-    states: np.ndarray,
+    states: tuple[np.ndarray, ...],
     spans: np.ndarray,
     gap_open: int,
     gap_extend: int,
@@ -59,12 +61,16 @@ def _scan(
             store(gaps, stripe, zero)
         best = last = carried = zero
         for column in range(np.uint64(spans[template, 0]), np.uint64(spans[template, 1])):
-            row = np.int64(states[column]) * stripes
+            row = np.int64(states[0][column]) * stripes
+            second_row = (STATES + np.int64(states[-1][column])) * stripes
             # Gaps that ran across lanes in the last column are applied as its cells are read.
             diagonal = shifted(maximum(last, add(carried, to_last)), 1, zero)
             downward = zero
             for stripe in range(stripes):
-                match = add(diagonal, load(table, row + stripe))
+                score = load(table, row + stripe)
+                if len(states) > 1:
+                    score = add(score, load(table, second_row + stripe))
+                match = add(diagonal, score)
                 best = maximum(best, match)
                 diagonal = maximum(load(cells, stripe), carried)
                 carried = add(carried, extension)

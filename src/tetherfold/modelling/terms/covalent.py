@@ -5,7 +5,6 @@ import numpy as np
 from tetherfold.modelling.topology import (
     C_N_CA_ANGLE,
     C_N_LENGTH,
-    C_O_LENGTH,
     CA_C_LENGTH,
     CA_C_N_ANGLE,
     N_CA_LENGTH,
@@ -13,6 +12,7 @@ from tetherfold.modelling.topology import (
     PROLINE_CD,
 )
 from tetherfold.protein.checks import SG
+from tetherfold.protein.geometry import C_O_LENGTH
 from tetherfold.protein.residues import CA, CB, PRO, SLOTS, C, N, O
 from tetherfold.restraints.tables import AngularMixtures, BoundedDistances
 

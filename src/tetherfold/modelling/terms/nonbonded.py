@@ -6,7 +6,8 @@ import numpy as np
 
 from tetherfold.compiled import helper, kernel
 from tetherfold.modelling.terms.atom_classes import CONTACT_SQUARED, DEPTH, REACH, contact_cost
-from tetherfold.modelling.topology import BONDS_APART, C_N_LENGTH, C_O_LENGTH, N_CA_LENGTH
+from tetherfold.modelling.topology import BONDS_APART, C_N_LENGTH, N_CA_LENGTH
+from tetherfold.protein.geometry import C_O_LENGTH
 from tetherfold.protein.residues import CA, CB, PRO, SLOTS, C, N, O
 from tetherfold.protein.vectors import accumulate, dot, minus, plus, point, scaled, squared_distance
 

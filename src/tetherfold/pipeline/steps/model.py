@@ -8,25 +8,19 @@ from typing import Any
 import polars as pl
 
 from tetherfold.formats.fasta import Target
-from tetherfold.formats.pdb import write_pdb
 from tetherfold.formats.tables import read_metadata, write_table
 from tetherfold.library.store import Library
 from tetherfold.modelling.comparative import Method
 from tetherfold.modelling.stereochemistry import Stereochemistry
-from tetherfold.pipeline.target_plan import model_path
-from tetherfold.profiles.local_structure import (
-    LocalStructurePredictor,
-    profile_inputs,
-)
-from tetherfold.profiles.table import read_profiles
-from tetherfold.protein.checks import find_faults
-from tetherfold.protein.residues import encode
-from tetherfold.report.summary import MODELS, template_columns
+from tetherfold.profiles.table import read_queries
+from tetherfold.report.model_files import remove_model_files, write_model_files
+from tetherfold.report.summary import MODELS, model_columns
 from tetherfold.restraints.parameters import RestraintParameters
+from tetherfold.restraints.prediction import RestraintPredictor
 from tetherfold.restraints.selection import TemplateChooser
 from tetherfold.search.hits import read_hits
-from tetherfold.search.multitrack import MultitrackAligner, query_tracks
-from tetherfold.settings import Protocol, RestraintSettings, TemplateSettings
+from tetherfold.search.learned_track import LearnedTrack
+from tetherfold.settings import Preset, Protocol, RestraintSettings, TemplateSettings
 
 
 def model_batch(
@@ -39,50 +33,52 @@ def model_batch(
     table: Path,
     calibration: Path,
     stereochemistry: Path,
-    local_structure: Path,
     aligner_query: Path,
     aligner_template: Path,
+    restraint_network: Path,
     templates: TemplateSettings,
     restraints: RestraintSettings,
+    preset: Preset,
     protocol: Protocol,
     seed: int,
     models: Path,
     rows: Path,
 ) -> None:
     opened = Library(library, state)
-    searched, found, search = read_profiles(profiles), read_hits(hits, pairs), read_metadata(hits)
-    predictor = LocalStructurePredictor(local_structure)
-    realigns = templates.aligner == "multitrack"
+    queries, found, search = read_queries(profiles), read_hits(hits, pairs), read_metadata(hits)
     chooser = TemplateChooser(
-        opened, templates, MultitrackAligner(aligner_query, aligner_template) if realigns else None
+        opened, templates, LearnedTrack(opened, aligner_query, aligner_template)
     )
-    parameters = RestraintParameters.read(table, calibration)
-    method = Method(parameters, Stereochemistry.read(stereochemistry), restraints, protocol, seed)
+    method = Method(
+        RestraintParameters.read(table, calibration),
+        RestraintPredictor(restraint_network),
+        Stereochemistry.read(stereochemistry),
+        restraints,
+        templates.most,
+        preset,
+        protocol,
+        seed,
+    )
 
-    def outcome(target: Target, path: Path) -> dict[str, Any]:
-        if target.name in search["problems"]:
-            return {"status": "failed", "message": search["problems"][target.name]}
-        inputs = profile_inputs(searched[target.name])
-        predicted = predictor(inputs)
-        tracks = query_tracks(inputs, predicted)
-        chosen = chooser.choose(encode(target.sequence), tracks, found.get(target.name, []))
-        if not chosen:
+    def outcome(name: str) -> dict[str, Any]:
+        if name in search["problems"]:
+            return {"status": "failed", "message": search["problems"][name]}
+        candidates = chooser.candidates(queries[name], found.get(name, []))
+        if not candidates:
             return {
                 "status": "no_template",
                 "message": "no allowed template is within the E-value limit",
             }
-        model = method.model(target.name, target.sequence, predicted, chosen)
-        faults = find_faults(model.types, model.xyz).describe()
-        write_pdb(path, model)
-        status = {"status": "faulty", "message": faults} if faults else {"status": "ok"}
-        return status | template_columns(target.sequence, chosen, len(opened.sequences))
+        built = method.models(name, queries[name], candidates)
+        write_model_files(models / name, built, restraints.export)
+        return model_columns(built, len(opened.sequences))
 
     results = []
     for target in targets:
-        path, start = model_path(models, target.name), time.process_time()
-        path.unlink(missing_ok=True)
+        start = time.process_time()
+        remove_model_files(models / target.name)
         try:
-            row = outcome(target, path)
+            row = outcome(target.name)
         except (ArithmeticError, LookupError, MemoryError, RuntimeError, ValueError) as error:
             traceback.print_exc()  # whatever is odd about this target must not stop the others
             row = {"status": "failed", "message": f"modelling failed: {error!r}"}

@@ -1,44 +1,71 @@
-"""Steps that train the networks."""
+"""Steps that train the networks, and fit what the finder needs beside them."""
 
 import json
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tetherfold.errors import InputError
 from tetherfold.formats.files import write_text
-from tetherfold.learning.examples import held_out_families
+from tetherfold.learning.finder import fit_codebook, fit_finder
+from tetherfold.learning.held_out import HeldOut
+from tetherfold.learning.relatives import Relative, find_relatives, read_relatives
 from tetherfold.library.store import Library
+from tetherfold.profiles.language_model import Encoder
 from tetherfold.profiles.local_structure import LocalStructurePredictor
-from tetherfold.search.all_vs_all import AllVsAll
+from tetherfold.search.learned_track import LearnedTrack
+from tetherfold.settings import ESM
 
 
 def _write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
 
 
-def hold_out_families(library: Path, state: str, families: Path) -> None:
+def _training_relatives(tables: list[Path], held_out: Path) -> dict[str, list[Relative]]:
+    """A held-out chain is neither a query nor a template."""
+    names = HeldOut.read(held_out).names
+    usable = {
+        query: [relative for relative in found if relative.template not in names]
+        for query, found in read_relatives(tables).items()
+        if query not in names
+    }
+    return {query: found for query, found in usable.items() if found}
+
+
+def hold_out(library: Path, state: str, held_out: Path) -> None:
     # Every network's training starts here, so this is the place to fail early.
     if not (find_spec("torch") and find_spec("onnx")):
         raise InputError("training the networks needs tetherfold's `train` extra")
-    _write_json(families, held_out_families(Library(library, state)))
+    _write_json(held_out, asdict(HeldOut.choose(Library(library, state))))
 
 
 def local_structure(
-    library: Path, state: str, families: Path, epochs: float, seed: int, network: Path, record: Path
+    library: Path, state: str, held_out: Path, epochs: float, seed: int, network: Path, record: Path
 ) -> None:
     from tetherfold.learning.local_structure import train_local_structure
 
-    held_out = json.loads(families.read_bytes())
-    measured = train_local_structure(Library(library, state), held_out, epochs, seed, network)
+    measured = train_local_structure(
+        Library(library, state), HeldOut.read(held_out), epochs, seed, network
+    )
     _write_json(record, {"epochs": epochs, "seed": seed} | measured)
+
+
+def relate(
+    library: Path, state: str, batch: int, batches: int, local_structure: Path, relatives: Path
+) -> None:
+    opened = Library(library, state)
+    names = opened.sequences["profile_of"].to_list()[batch::batches]
+    find_relatives(opened, names, LocalStructurePredictor(local_structure), relatives)
 
 
 def aligner(
     library: Path,
     state: str,
-    roster: Path,
-    families: Path,
+    relatives: list[Path],
+    held_out: Path,
     local_structure: Path,
     epochs: float,
     seed: int,
@@ -48,7 +75,76 @@ def aligner(
 ) -> None:
     from tetherfold.learning.aligner import train_aligner
 
-    data = Library(library, state), AllVsAll(roster.parent), json.loads(families.read_bytes())
+    data = Library(library, state), _training_relatives(relatives, held_out)
     predictor = LocalStructurePredictor(local_structure)
     measured = train_aligner(*data, predictor, epochs, seed, (aligner_query, aligner_template))
+    _write_json(record, {"epochs": epochs, "seed": seed} | measured)
+
+
+def finder(
+    library: Path,
+    state: str,
+    relatives: list[Path],
+    held_out: Path,
+    local_structure: Path,
+    aligner_query: Path,
+    aligner_template: Path,
+    seed: int,
+    codebook: Path,
+    record: Path,
+) -> None:
+    opened = Library(library, state)
+    track, predictor = (
+        LearnedTrack(opened, aligner_query, aligner_template),
+        LocalStructurePredictor(local_structure),
+    )
+    fit_codebook(opened, track, np.random.default_rng(seed), codebook)
+    _write_json(
+        record, fit_finder(opened, track, _training_relatives(relatives, held_out), predictor, seed)
+    )
+
+
+def restraints(
+    library: Path,
+    state: str,
+    relatives: list[Path],
+    held_out: Path,
+    local_structure: Path,
+    aligner_query: Path,
+    aligner_template: Path,
+    epochs: float,
+    seed: int,
+    network: Path,
+    record: Path,
+) -> None:
+    from tetherfold.learning.restraints import train_restraints
+    from tetherfold.learning.template_sets import TemplateSets
+
+    opened = Library(library, state)
+    names = {
+        query: [r.template for r in found]
+        for query, found in _training_relatives(relatives, held_out).items()
+    }
+    track = LearnedTrack(opened, aligner_query, aligner_template)
+    sets = TemplateSets(opened, names, LocalStructurePredictor(local_structure), track)
+    train_restraints(sets, round(epochs * len(names)), seed, network)
+    _write_json(record, {"epochs": epochs, "seed": seed, "training_queries": len(names)})
+
+
+def language_model(
+    library: Path,
+    state: str,
+    held_out: Path,
+    source: str | None,
+    epochs: float,
+    seed: int,
+    network: Path,
+    record: Path,
+) -> None:
+    from tetherfold.learning.language_model import train_head
+
+    encode = Encoder(source or ESM)
+    measured = train_head(
+        Library(library, state), HeldOut.read(held_out), encode, epochs, seed, network
+    )
     _write_json(record, {"epochs": epochs, "seed": seed} | measured)

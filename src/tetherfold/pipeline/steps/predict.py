@@ -1,21 +1,35 @@
-"""The step that writes targets' predicted local structure and fragments."""
+"""The step that writes targets' predicted local structure, fragments and contacts."""
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from tetherfold.formats.a3m import parse_a3m
+from tetherfold.formats.casp import format_rr
 from tetherfold.formats.files import write_text
 from tetherfold.formats.psipred import format_ss2
 from tetherfold.formats.rosetta_fragments import format_fragments
 from tetherfold.formats.tables import write_tsv
 from tetherfold.library.store import Library
-from tetherfold.modelling.fragment_sets import FragmentPicker
+from tetherfold.modelling.fragment_sets import pick_fragments
 from tetherfold.modelling.stereochemistry import Stereochemistry
-from tetherfold.profiles.local_structure import LocalStructurePredictor, profile_inputs
-from tetherfold.profiles.table import read_profiles
+from tetherfold.pipeline.target_plan import TargetInput
+from tetherfold.profiles.covariation import covariation
+from tetherfold.profiles.query import Query
+from tetherfold.profiles.sources import ProfileSource, find_profiles
+from tetherfold.profiles.table import read_queries
 from tetherfold.protein.alphabets import ALPHABETS
+from tetherfold.restraints.contacts import contacts
+from tetherfold.restraints.prediction import RestraintPredictor
+from tetherfold.restraints.selection import TemplateChooser, complementary
+from tetherfold.search.fragments import LONGEST_GENERIC, Fragfinder
+from tetherfold.search.hits import read_hits
+from tetherfold.search.learned_track import LearnedTrack
+from tetherfold.settings import TemplateSettings
 
 _FRAGMENT_SIZES = 3, 9
+_MOST_GENERIC = 25
 _LETTER_NAMES = [
     f"{alphabet}_{letter}" for alphabet, letters in ALPHABETS.items() for letter in letters
 ]
@@ -24,29 +38,68 @@ _LETTER_NAMES = [
 def predict_batch(
     library: Path,
     state: str,
+    inputs: list[TargetInput],
+    alignments: list[Path],
     profiles: Path,
-    local_structure: Path,
+    hits: Path,
+    pairs: Path,
     stereochemistry: Path,
+    aligner_query: Path,
+    aligner_template: Path,
+    restraint_network: Path,
+    templates: TemplateSettings,
     fragments: int,
     predictions: Path,
     receipt: Path,
 ) -> None:
-    predictor, targets = LocalStructurePredictor(local_structure), read_profiles(profiles)
-    picker = (
-        FragmentPicker(Library(library, state), Stereochemistry.read(stereochemistry))
-        if fragments
-        else None
+    opened, queries, found = Library(library, state), read_queries(profiles), read_hits(hits, pairs)
+    sources = find_profiles(next(iter(alignments), None))
+    sources |= {given.target.name: given.profile for given in inputs if given.profile}
+    chooser = TemplateChooser(
+        opened, templates, LearnedTrack(opened, aligner_query, aligner_template)
     )
-    for name, profile in targets.items():
-        folder, predicted = predictions / name, predictor(profile_inputs(profile))
+    predictor, finder = (
+        RestraintPredictor(restraint_network),
+        Fragfinder(opened) if fragments else None,
+    )
+    for name, query in queries.items():
+        folder, sequence = predictions / name, query.profile.sequence
+        _write_local_structure(folder, query)
+        if finder:
+            _write_fragments(
+                folder, query, finder, Stereochemistry.read(stereochemistry), fragments
+            )
+        chosen = complementary(chooser.candidates(query, found.get(name, [])), templates.most)
+        prediction = predictor(query, [candidate.view for candidate in chosen])
+        likeliest = contacts(prediction, _covariation(sources.get(name), sequence))
+        write_text(folder / "contacts.rr", format_rr(name, sequence, *likeliest))
+    write_text(receipt, "".join(f"{name}\n" for name in queries))
+
+
+def _write_local_structure(folder: Path, query: Query) -> None:
+    sequence, predicted = query.profile.sequence, query.predicted
+    write_text(folder / "secondary_structure.ss2", format_ss2(sequence, predicted.three_states))
+    table = pl.DataFrame(predicted.letters.astype(float).round(3), _LETTER_NAMES, orient="row")
+    table.insert_column(0, pl.Series("residue", list(sequence)))
+    write_tsv(folder / "local_structure.tsv", table.with_row_index("position", 1))
+
+
+def _write_fragments(
+    folder: Path, query: Query, finder: Fragfinder, stereochemistry: Stereochemistry, count: int
+) -> None:
+    def write(kind: str, size: int, places: np.ndarray) -> None:
         write_text(
-            folder / "secondary_structure.ss2", format_ss2(profile.sequence, predicted.three_states)
+            folder / f"{kind}.{size}mers",
+            format_fragments([finder.cut(row, size) for row in places]),
         )
-        table = pl.DataFrame(predicted.letters.astype(float).round(3), _LETTER_NAMES, orient="row")
-        table.insert_column(0, pl.Series("residue", list(profile.sequence)))
-        write_tsv(folder / "local_structure.tsv", table.with_row_index("position", 1))
-        if picker:
-            for size in _FRAGMENT_SIZES:
-                picked = picker.pick(profile, predicted, size, fragments)
-                write_text(folder / f"fragments.{size}mers", format_fragments(picked))
-    write_text(receipt, "".join(f"{name}\n" for name in targets))
+
+    for size in _FRAGMENT_SIZES:
+        write("fragments", size, pick_fragments(finder, stereochemistry, query, size, count))
+    for size in range(1, LONGEST_GENERIC + 1):
+        write("generic", size, finder.generic(query.types, size, min(count, _MOST_GENERIC)))
+
+
+def _covariation(source: ProfileSource | None, sequence: str) -> np.ndarray | None:
+    return (
+        covariation(parse_a3m(source.text()), sequence) if source and source.is_alignment else None
+    )

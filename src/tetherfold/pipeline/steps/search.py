@@ -6,14 +6,16 @@ from pathlib import Path
 
 from tetherfold.errors import InputError
 from tetherfold.library.store import Library
-from tetherfold.pipeline.target_plan import Query
+from tetherfold.pipeline.target_plan import TargetInput
+from tetherfold.profiles.language_model import LanguageModel
 from tetherfold.profiles.loading import load_profile
+from tetherfold.profiles.local_structure import LocalStructurePredictor
 from tetherfold.profiles.sources import find_profiles
-from tetherfold.profiles.table import write_profiles
+from tetherfold.profiles.table import write_queries
 from tetherfold.protein.profile import Profile
 from tetherfold.search.hits import write_hits
-from tetherfold.search.searcher import Searcher
-from tetherfold.settings import SearchSettings
+from tetherfold.search.recognition import Recogniser
+from tetherfold.settings import Finder, SearchSettings, Tracks
 
 
 def _cpu_seconds() -> float:
@@ -25,34 +27,46 @@ def search_batch(
     library: Path,
     state: str,
     search: SearchSettings,
-    queries: list[Query],
+    finder: Finder,
+    tracks: Tracks,
+    inputs: list[TargetInput],
     alignments: list[Path],
     enrich: bool,
+    language_model: str | None,
+    finder_record: Path,
+    local_structure: Path,
+    language_model_head: Path,
     profiles: Path,
     hits: Path,
     pairs: Path,
 ) -> None:
-    """A target's profile is the user's, else its alignment's, else borrowed from the library."""
-    built = find_profiles(next(iter(alignments), None))
+    """A target's profile is the user's, else its alignment's, else predicted or borrowed."""
+    built, opened = find_profiles(next(iter(alignments), None)), Library(library, state)
+    if finder != "hhsearch" and opened.lacks_tracks:
+        print(
+            f"warning: every job is slow until you run once: tetherfold library compact {library}"
+        )
+    sources = [given.profile or built.get(given.target.name) for given in inputs]
+    model = LanguageModel(language_model, language_model_head) if language_model else None
+    predictor = LocalStructurePredictor(local_structure)
     used, found, problems, seconds = {}, {}, {}, {}
-    with closing(Searcher(Library(library, state), search)) as searcher:
-        for query in queries:
-            target, start = query.target, _cpu_seconds()
+    with closing(
+        Recogniser(opened, search, finder, tracks, finder_record, predictor)
+    ) as recogniser:
+        for given, source in zip(inputs, sources):
+            target, start = given.target, _cpu_seconds()
             try:
                 if target.problem:
                     raise InputError(target.problem)
-                source = query.profile or built.get(target.name)
                 profile = (
                     load_profile(source, target.sequence)
                     if source
                     else Profile.from_sequence(target.sequence)
                 )
-                used[target.name] = (
-                    searcher.enriched(profile) if enrich and profile.neff <= 1 else profile
-                )
-                found[target.name] = searcher.search(used[target.name])
+                used[target.name] = recogniser.query(profile, enrich, model)
+                found[target.name] = recogniser.search(used[target.name])
             except InputError as error:
                 problems[target.name] = str(error)
             seconds[target.name] = _cpu_seconds() - start
-    write_profiles(profiles, used)
+    write_queries(profiles, used)
     write_hits(hits, pairs, found, problems=problems, cpu_seconds=seconds)

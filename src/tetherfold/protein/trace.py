@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tetherfold.modelling.topology import C_O_LENGTH
-from tetherfold.protein.geometry import angles, distances, unit_vectors
+from tetherfold.protein.geometry import C_O_LENGTH, angles, distances, unit_vectors
 from tetherfold.protein.residues import CA, C, N, O
 
 _LONGEST_STEP = 4.3

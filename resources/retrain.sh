@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Train every shipped parameter from the benchmark data, into OUT/parameters: retrain.sh DATA OUT
+# It takes about four CPU hours, and resumes if run again.
+set -euo pipefail
+root=$(realpath "$(dirname "$0")/..") data=$(realpath "$1")
+mkdir -p "$2/parameters" && cd "$2"
+
+corpus="structures: $data/corpus/structures, profiles: $data/corpus/profiles"
+all="library={path: all, $corpus}"
+paper="library={path: paper, $corpus, chains: $data/corpus/paper-7786.txt}"
+fullatom="library={path: fullatom, structures: $data/fullatom}"
+
+# Each stage reads what the earlier ones trained, from the folder of parameters.
+stage() {
+    local rule=$1 library=$2 epochs=$3 from=${4:-$root/resources/parameters}
+    snakemake "$rule" --snakefile "$root/Snakefile" --cores all \
+        --config "$library" "parameters=$from" "train={path: $rule, epochs: $epochs}"
+    find "$rule" -maxdepth 1 -type f \( -name '*.onnx' -o -name '*.json' -o -name '*.parquet' \) \
+        ! -name feature_sample.parquet -exec cp -u {} parameters \;
+}
+
+stage train "$paper" 1
+stage prefilter "$paper" 1
+stage stereochemistry "$fullatom" 1
+stage train_local_structure "$all" 10
+stage train_language_model "$all" 10
+stage networks "$all" 3 parameters

@@ -1,0 +1,44 @@
+"""Split a long target into overlapping neighbourhoods, so that the network's cost grows linearly."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from tetherfold.restraints.views import View
+
+_WHOLE, _CROP, _BLOCK = 400, 288, 12
+_CONTACT = 11.0
+_LEADING_VIEWS = 2
+
+
+def crops(length: int, views: list[View]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each crop's positions, and the share of each one's neighbours that it holds.
+
+    Blocks of residues that touch in a template, or follow each other, share at least one crop.
+    """
+    if length <= _WHOLE:
+        return [(np.arange(length), np.ones(length))]
+    blocks = np.arange(length) // _BLOCK
+    touching = _contacts(blocks, views)
+    pending, found = touching.copy(), []
+    while pending.any():
+        first = np.flatnonzero(pending.any(axis=1))[0]
+        inside = np.isin(np.arange(len(pending)), (first, pending[first].argmax()))
+        for _ in range(_CROP // _BLOCK - 2):
+            pull = (pending + 0.3 * touching) @ inside + 1e-3 * pending.any(axis=1)
+            inside[np.where(inside, -1, pull).argmax()] = True
+        pending[np.ix_(inside, inside)] = 0
+        positions = np.flatnonzero(inside[blocks])
+        found.append((positions, (touching @ inside / touching.sum(axis=1))[blocks[positions]]))
+    return found
+
+
+def _contacts(blocks: np.ndarray, views: list[View]) -> np.ndarray:
+    counts, seen = np.zeros((blocks[-1] + 1,) * 2), np.zeros(len(blocks), int)
+    for view in views:
+        positions = np.flatnonzero(view.aligned)
+        pairs = positions[KDTree(view.ca[positions]).query_pairs(_CONTACT, output_type="ndarray")]
+        np.add.at(counts, (*blocks[pairs[seen[pairs].min(axis=1) < _LEADING_VIEWS]].T,), 1)
+        seen += view.aligned
+    touching = np.sqrt(np.triu(counts, 1) * (counts > 2))
+    touching += sum(np.eye(len(counts), k=apart) * 12 / apart**2 for apart in (1, 2, 3))
+    return touching + touching.T

@@ -1,0 +1,83 @@
+"""From a target's profile to its hits, by whichever finders are chosen."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from tetherfold.library.store import Library
+from tetherfold.profiles.language_model import LanguageModel
+from tetherfold.profiles.local_structure import LocalStructure, LocalStructurePredictor
+from tetherfold.profiles.query import Query
+from tetherfold.protein.profile import Profile
+from tetherfold.search import enrichment
+from tetherfold.search.hits import Hit, ranked
+from tetherfold.search.method import log_pvalue_limit
+from tetherfold.search.multitrack import MultitrackSearcher, read_scoring
+from tetherfold.search.searcher import Searcher
+from tetherfold.settings import Finder, SearchSettings, Tracks
+
+
+class Recogniser:
+    def __init__(
+        self,
+        library: Library,
+        settings: SearchSettings,
+        finder: Finder,
+        tracks: Tracks,
+        record: Path,
+        predictor: LocalStructurePredictor,
+    ) -> None:
+        self._library, self._settings, self._predictor = library, settings, predictor
+        self._hhsearch = Searcher(library, settings) if finder != "multitrack" else None
+        self._multitrack = (
+            MultitrackSearcher(library, settings, *read_scoring(library, record, tracks))
+            if finder != "hhsearch"
+            else None
+        )
+
+    def close(self) -> None:
+        if self._hhsearch:
+            self._hhsearch.close()
+
+    def query(
+        self, profile: Profile, enrich: bool, language_model: LanguageModel | None = None
+    ) -> Query:
+        """A bare sequence gets the language model's guess at a profile, then its templates' own."""
+        if profile.neff > 1:
+            return Query.of(profile, self._predictor)
+        first = (
+            language_model(profile.sequence)
+            if language_model
+            else Query.of(profile, self._predictor)
+        )
+        limit = math.log(enrichment.MAX_EVALUE / len(self._library.sequences))
+        hits = self.search(first, limit, enrichment.MOST_HITS) if enrich else []
+        if not hits:
+            return first
+        relatives = (
+            (hit.alignment, self._library.searched_profile(hit.alignment.template)) for hit in hits
+        )
+        query = Query.of(
+            enrichment.enriched(first.profile, relatives), self._predictor, is_borrowed=True
+        )
+        if not language_model:
+            return query
+        both = zip(vars(first.predicted).values(), vars(query.predicted).values())
+        return replace(query, predicted=LocalStructure(*((a + b) / 2 for a, b in both)))
+
+    def search(
+        self, query: Query, limit: float | None = None, most: int | None = None
+    ) -> list[Hit]:
+        """With both finders, a template keeps its better hit, whose P is doubled for the second chance."""
+        if limit is None:
+            limit = log_pvalue_limit(self._settings, len(self._library.sequences))
+        chances = math.log(2) if self._hhsearch and self._multitrack else 0.0
+        hits = self._multitrack.search(query, limit - chances, most) if self._multitrack else []
+        hits += self._hhsearch.search(query, limit=limit - chances) if self._hhsearch else []
+        best = {hit.template_profile: hit for hit in reversed(ranked(hits))}
+        return [
+            replace(
+                hit, alignment=replace(hit.alignment, log_pvalue=hit.alignment.log_pvalue + chances)
+            )
+            for hit in ranked(list(best.values()))[:most]
+        ]

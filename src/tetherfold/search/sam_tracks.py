@@ -1,0 +1,101 @@
+"""SAM-T04's tracks: the profile, STR2 and CB burial, each scored by log-odds and weighted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tetherfold.library.store import Library
+from tetherfold.profiles.column_states import shipped_states
+from tetherfold.profiles.context import with_context_pseudocounts
+from tetherfold.profiles.query import Query
+from tetherfold.protein.alphabets import ALPHABETS, UNOBSERVED
+from tetherfold.search.prefilter import state_scores
+from tetherfold.search.scoring import QueryScores, Spelling
+
+_STR2, _BURIAL = (len(ALPHABETS[name]) for name in ("str2", "cb_burial"))
+UNSEEN = _STR2 * _BURIAL
+"""A residue's structure state joins its two letters; this one is for a residue that has none."""
+
+
+def structure_states(letters: np.ndarray) -> np.ndarray:
+    str2, burial = (letters[:, list(ALPHABETS).index(name)] for name in ("str2", "cb_burial"))
+    return np.where(str2 == UNOBSERVED, UNSEEN, str2 * _BURIAL + burial).astype(np.uint8)
+
+
+def profile_log_odds(query: Query) -> np.ndarray:
+    """In nats, by a template's column state and the query's residue."""
+    return np.log(2) * state_scores(with_context_pseudocounts(query.profile), shipped_states())
+
+
+@dataclass(frozen=True, eq=False)
+class TrackWeights:
+    """The weights of the three tracks, an offset, and the gap cost beside each STR2 letter or none.
+
+    `background` is the share of each structure state.
+    """
+
+    values: list[float]
+    background: list[float]
+
+    @classmethod
+    def of_paper(cls, states: np.ndarray) -> "TrackWeights":
+        """SAM-T04's weights for three tracks, for a library with these structure states."""
+        counts = 1 + np.bincount(states, minlength=UNSEEN)[:UNSEEN]
+        return cls([1.0, 0.4, 0.4, -0.1] + [2.0] * (_STR2 + 1), (counts / counts.sum()).tolist())
+
+    def log_odds(self, query: Query) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each track's unweighted table: by column state, then twice by structure state."""
+        joint = np.reshape(self.background, (_STR2, _BURIAL))
+        str2, burial = (
+            np.log(query.predicted[name].T / joint.sum(axis)[:, None] + 0.01)
+            for name, axis in (("str2", 1), ("cb_burial", 0))
+        )
+        spread = str2.repeat(_BURIAL, axis=0), np.tile(burial, (_STR2, 1))
+        str2, burial = (np.pad(table, ((0, 1), (0, 0))) for table in spread)
+        return profile_log_odds(query), str2, burial
+
+    def tables(self, log_odds: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+        profile, str2, burial = (w * table for w, table in zip(self.values, log_odds))
+        return (profile + self.values[3]).astype(np.float32), (str2 + burial).astype(np.float32)
+
+    @staticmethod
+    def gap_index(structure: np.ndarray) -> np.ndarray:
+        return 4 + structure // _BURIAL
+
+    def scores(
+        self, tables: tuple[np.ndarray, np.ndarray], states: np.ndarray, structure: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scores = (tables[0][states] + tables[1][structure]).T
+        gaps = np.take(self.values, self.gap_index(structure))
+        return scores, np.zeros((len(scores), 2)), np.column_stack([gaps, gaps])
+
+
+class SamTracks:
+    """With no `weights`, those of the paper."""
+
+    def __init__(self, library: Library, weights: TrackWeights | None = None) -> None:
+        self._library, self._given = library, weights
+
+    @cached_property
+    def _structure(self) -> np.ndarray:
+        return structure_states(self._library.joined("letters", [])[0].reshape(-1, len(ALPHABETS)))
+
+    @cached_property
+    def weights(self) -> TrackWeights:
+        return self._given or TrackWeights.of_paper(self._structure)
+
+    def spelling(self, names: list[str]) -> Spelling:
+        states, spans = self._library.joined("states", names)
+        return Spelling((states, self._structure), spans)
+
+    def spelled(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return self._library.track("states", name), structure_states(self._library.letters(name))
+
+    def for_query(self, query: Query) -> QueryScores:
+        weights = self.weights
+        tables = weights.tables(weights.log_odds(query))
+        summary = np.append(query.tracks.mean(axis=0)[20:], [t.std(axis=0).mean() for t in tables])
+        return QueryScores(
+            lambda name: weights.scores(tables, *self.spelled(name)), lambda: tables, summary
+        )

@@ -1,0 +1,101 @@
+"""What the multi-track aligner needs from a way of scoring pairs of residues."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from tetherfold.profiles.query import Query
+from tetherfold.protein.alignment import Alignment
+from tetherfold.search.pair_hmm import log_total, most_accurate_pairs, posteriors
+from tetherfold.search.smith_waterman import STATES, best_local_scores
+
+MATCH_THRESHOLD = 0.1
+"""The posterior above which a template's pairs are aligned for modelling."""
+_USED, _FORBIDDEN = 0.1, -20.0
+_SURE = 16.0
+_UNITS_PER_NAT = 4
+_GAP_OPEN, _GAP_EXTEND = 16, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Spelling:
+    """Chains in two tracks of bytes: each is the stretch of both in its row of `spans`."""
+
+    tracks: tuple[np.ndarray, np.ndarray]
+    spans: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """An alignment with the score of each pair, and the log of all alignments' weight."""
+
+    alignment: Alignment
+    scores: np.ndarray
+    log_total: float
+
+
+@dataclass(frozen=True, eq=False)
+class QueryScores:
+    """`against` gives a template's pair scores in nats, and both chains' gap costs.
+
+    `by_state` approximates those scores from a template's spelling; it has a table for each track.
+    `summary` is what the query's chance scores depend on. `kinship` is added to a template's pair
+    scores in ranking it, and not in aligning it.
+    """
+
+    against: Callable[[str], tuple[np.ndarray, np.ndarray, np.ndarray]]
+    by_state: Callable[[], tuple[np.ndarray, np.ndarray]]
+    summary: np.ndarray
+    kinship: Callable[[str], np.ndarray | float] = lambda _: 0.0
+
+    def match(self, name: str, threshold: float) -> Match:
+        return next(self.matches(name, threshold))
+
+    def matches(self, name: str, threshold: float) -> Iterator[Match]:
+        """The alignment of most expected accuracy; then, for ever, the best that shares no pair."""
+        scores, *gaps = self.against(name)
+        while True:
+            found = posteriors(scores, *gaps)
+            i, j = most_accurate_pairs(found.matched, threshold).T
+            yield Match(
+                Alignment(name, 0.0, i, j, found.matched[i, j]), scores[i, j], found.log_total
+            )
+            scores = np.where(found.matched > _USED, _FORBIDDEN, scores)
+
+    def along(self, alignment: Alignment) -> Match:
+        """Another program's alignment, with our posteriors and scores for its pairs."""
+        scores, *gaps = self.against(alignment.template)
+        found, pairs = (
+            posteriors(scores, *gaps),
+            (alignment.query_positions, alignment.template_positions),
+        )
+        return Match(
+            replace(alignment, posteriors=found.matched[pairs]), scores[pairs], found.log_total
+        )
+
+    def is_sure(self, match: Match) -> bool:
+        """Whether it beats the reversed template by far. This is SAM's null model, and needs no fitting."""
+        scores, ours, theirs = self.against(match.alignment.template)
+        return match.log_total > _SURE + log_total(scores[:, ::-1], ours, theirs[::-1, ::-1])
+
+    def total(self, name: str) -> float:
+        scores, *gaps = self.against(name)
+        return log_total(scores + self.kinship(name), *gaps)
+
+    def scanned(self, spelling: Spelling) -> np.ndarray:
+        """The spelled templates' numbers, best first by a rough score."""
+        first, second = self.by_state()
+        tables = np.rint(
+            _UNITS_PER_NAT * np.vstack([np.pad(first, ((0, STATES - len(first)), (0, 0))), second])
+        )
+        rough = best_local_scores(tables, spelling.tracks, spelling.spans, _GAP_OPEN, _GAP_EXTEND)
+        lengths = spelling.spans[:, 1] - spelling.spans[:, 0]
+        return np.argsort(np.log(lengths) - rough / _UNITS_PER_NAT, kind="stable")
+
+
+class Scoring(Protocol):
+    def spelling(self, names: list[str]) -> Spelling: ...
+
+    def for_query(self, query: Query) -> QueryScores: ...
