@@ -1,24 +1,31 @@
-"""Accuracy and speed of the local-structure network and of fragments, on a target set."""
+"""Accuracy and speed of local structure, fragments and contacts, on a target set."""
 
 import time
 from pathlib import Path
 
 import numpy as np
 import typer
-from common import build_library, show
+from common import build_library, paired_gain, show
+from tuning_set import chooser, method, recogniser, settings_with
 
 from tetherfold.formats.structure import read_chains
 from tetherfold.learning.examples import thinned
 from tetherfold.library.store import Library
-from tetherfold.modelling.fragment_sets import FragmentPicker
+from tetherfold.modelling.fragment_sets import pick_fragments
 from tetherfold.modelling.stereochemistry import Stereochemistry
 from tetherfold.paths import SHIPPED_PARAMETERS
 from tetherfold.pipeline.provenance import parameter_files
 from tetherfold.profiles.loading import load_profile
 from tetherfold.profiles.local_structure import LocalStructurePredictor, accuracy, profile_inputs
+from tetherfold.profiles.query import Query
 from tetherfold.profiles.sources import find_profiles
 from tetherfold.protein.alphabets import observed_letters
+from tetherfold.protein.chain import Chain
+from tetherfold.protein.geometry import beta_carbons, distances
 from tetherfold.protein.superposition import squared_deviations
+from tetherfold.restraints.contacts import CONTACT, contacts
+from tetherfold.restraints.selection import complementary
+from tetherfold.search.fragments import Fragfinder
 
 SIZE, COUNT = 9, 200
 
@@ -30,6 +37,44 @@ def rmsds(native: np.ndarray, fragments: list[np.ndarray]) -> tuple[float, float
         squared_deviations(fragment, native, np.ones(SIZE), squares)
         values.append(np.sqrt(squares.mean()))
     return min(values), np.mean(values)
+
+
+def compare_contacts(library: Library, targets: list[tuple[Query, Chain]]) -> None:
+    """Precision of the best L/5 pairs that are at least 24 apart, beside two simple rankings."""
+    settings, rows = settings_with(), []
+    choose, predict = chooser(library, settings), method(settings).predictor
+    with recogniser(library, settings) as finder:
+        for query, native in targets:
+            views = [
+                c.view for c in complementary(choose.candidates(query, finder.search(query)), 10)
+            ]
+            pairs = np.column_stack(np.triu_indices(len(query), 1))
+            cb, buried = views[0].atoms[:, 1], query.predicted["cb_burial"] @ np.arange(7)
+            near = np.where(views[0].aligned[pairs].all(axis=1), distances(*cb[pairs.T]), np.inf)
+            rankings = {
+                "with templates": contacts(predict(query, views))[0],
+                "nearest in the best template": pairs[np.argsort(near)],
+                "without templates": contacts(predict(query, []))[0],
+                "most buried, as predicted": pairs[np.argsort(-buried[pairs].sum(axis=1))],
+            }
+            best = (
+                ranked[np.diff(ranked)[:, 0] >= 24][: len(query) // 5]
+                for ranked in rankings.values()
+            )
+            rows.append(
+                [
+                    100 * np.mean(distances(*beta_carbons(native.xyz)[top.T]) < CONTACT)
+                    for top in best
+                ]
+            )
+    precisions = np.transpose(rows)
+    show(
+        [
+            {"contacts": label, "top L/5 precision %": precisions[k].mean()}
+            | ({} if k % 2 else {"gain on the next row": paired_gain(*precisions[k : k + 2])})
+            for k, label in enumerate(rankings)
+        ]
+    )
 
 
 def main(data: Path, out: Path, targets: str = "dev") -> None:
@@ -58,8 +103,8 @@ def main(data: Path, out: Path, targets: str = "dev") -> None:
         ]
     )
 
-    picker = FragmentPicker(library, Stereochemistry.read(files["stereochemistry"]))
-    traces = {name: library.chain(name).ca for name in library.sequences["chain"]}
+    finder, stereochemistry = Fragfinder(library), Stereochemistry.read(files["stereochemistry"])
+    traces = {name: library.chain(name).ca for name in library.sequences["profile_of"]}
     pool = [
         ca[start : start + SIZE]
         for ca in list(traces.values())[:2000]
@@ -69,9 +114,12 @@ def main(data: Path, out: Path, targets: str = "dev") -> None:
     seconds = {"local structure": [], "9-mers": []}
     for name, native in list(natives.items())[::3]:
         start = time.process_time()
-        predicted = predictor(profile_inputs(profiles[name]))
+        query = Query.of(profiles[name], predictor)
         middle = time.process_time()
-        picked = picker.pick(profiles[name], predicted, SIZE, COUNT)
+        picked = [
+            finder.cut(row, SIZE)
+            for row in pick_fragments(finder, stereochemistry, query, SIZE, COUNT)
+        ]
         for times, spent in zip(seconds.values(), (middle - start, time.process_time() - middle)):
             times.append(spent * 200 / len(native))
         for position, fragments in enumerate(picked):
@@ -95,6 +143,8 @@ def main(data: Path, out: Path, targets: str = "dev") -> None:
         ],
         3,
     )
+    queries = {name: Query.of(profile, predictor) for name, profile in profiles.items()}
+    compare_contacts(library, list(zip(queries.values(), natives.values()))[::2])
 
 
 if __name__ == "__main__":
