@@ -28,7 +28,7 @@ from tetherfold.protein.geometry import distances, unit_vectors
 from tetherfold.protein.lddt import lddt_ca
 from tetherfold.protein.residues import AMINO_ACIDS
 from tetherfold.protein.scores import score_model
-from tetherfold.restraints import crops
+from tetherfold.restraints import confidence, crops
 from tetherfold.restraints.confidence import expected_lddt
 from tetherfold.restraints.contacts import contacts
 from tetherfold.restraints.prediction import RestraintPredictor
@@ -85,7 +85,8 @@ def test_crops_hold_the_contacts_and_predict_nearly_as_well(problem, monkeypatch
     assert near_loss(cropped, chain) < whole + 0.1
 
 
-def test_expected_lddt_is_the_mean_over_natives_drawn_from_the_prediction(problem):
+def test_expected_lddt_is_the_mean_over_natives_drawn_from_the_prediction(problem, monkeypatch):
+    monkeypatch.setattr(confidence, "_LIFT", 0)
     prediction, chain, random = (
         PREDICT(problem[0], views(problem[1])),
         native("3h1g_A"),

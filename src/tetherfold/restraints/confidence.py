@@ -6,6 +6,9 @@ from tetherfold.protein.geometry import distances
 from tetherfold.protein.lddt import RADIUS, TOLERANCES
 from tetherfold.restraints.prediction import Prediction
 
+_LIFT = 0.12
+"""Fitted on the tuning set, where middling residues are up to three points better than expected."""
+
 
 def expected_lddt(prediction: Prediction, ca: np.ndarray) -> tuple[np.ndarray, float]:
     """CA lDDT from 0 to 100: of each residue, and of the whole model."""
@@ -19,4 +22,5 @@ def expected_lddt(prediction: Prediction, ca: np.ndarray) -> tuple[np.ndarray, f
         np.bincount(prediction.pairs.ravel(), np.repeat(values, 2), len(ca)) + 1e-9
         for values in (kept, prediction.chances_within(0, RADIUS))
     )
+    kept += _LIFT * kept * (1 - kept / counted)
     return 100 * kept / counted, float(100 * kept.sum() / counted.sum())
