@@ -88,7 +88,8 @@ def true_before_false(query: str, hits: list[Alignment], judge: Judge) -> list[A
         if hit.template != query:
             if (score := judge(query, hit)) < FALSE:
                 break
-            true += [hit] * (score >= TRUE)
+            if score >= TRUE:
+                true.append(hit)
     return true
 
 
@@ -180,7 +181,7 @@ def main(data: Path, out: Path, queries: int = 500, decoys: int = 100, only: str
                 reported[label] = {
                     q: [hit.alignment for hit in recogniser.search(asked[q])] for q in names
                 }
-                if finder == "multitrack":
+                if finder == "multitrack" and decoys:
                     chance.append(
                         {"hits at E ≤ 1": label}
                         | chance_hits(recogniser, [*asked.values()][:decoys], size)

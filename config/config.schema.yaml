@@ -180,8 +180,10 @@ $defs:
         minimum: 0
         type: number
       max_evalue:
-        exclusiveMinimum: 0
-        type: number
+        anyOf:
+        - exclusiveMinimum: 0
+          type: number
+        - type: 'null'
       prefilter:
         type: boolean
       secondary_structure:

@@ -38,7 +38,7 @@ align:
   gap_probability: 0.02
 
 search:
-  max_evalue: 1
+  max_evalue: null
   prefilter: true
   mact: 0.1
   secondary_structure: true

@@ -10,7 +10,7 @@ ALL_VS_ALL = (
     / digest(
         PLAN.state,
         method_of(SETTINGS.search),
-        SETTINGS.search.max_evalue,
+        SETTINGS.search.max_evalue or 1.0,
         SETTINGS.train.queries,
         len(QUERY_BATCHES),
     )

@@ -61,7 +61,7 @@ class AlignSettings(Section, frozen=True):
 
 
 class SearchSettings(Section, frozen=True):
-    max_evalue: Positive
+    max_evalue: Positive | None
     prefilter: bool
     mact: Annotated[float, Meta(ge=0, lt=1)]
     secondary_structure: bool

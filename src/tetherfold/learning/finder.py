@@ -29,6 +29,8 @@ _STRANGERS_SIZE = (
     30  # a pair counts inversely to its aligned residues, and a stranger as if it had these
 )
 _DECOYS, _RESCORED, _SAMPLED = 600, 60, 60
+_UNDERCOUNT = 3
+"""Whole searches with the tuning set's decoys give this many times the chance hits that the fit sees."""
 
 
 def fit_codebook(
@@ -127,7 +129,8 @@ def fit_significance(
     terms, totals, theirs = map(np.array, zip(*rows))
     parts = slice(-_SAMPLED, None), slice(-_SAMPLED)
     sampled, best = (Scored(totals[:, part], theirs[:, part]) for part in parts)
-    return Significance.fit(terms, sampled, best, len(names))
+    reached = max(len(names) / _UNDERCOUNT, min(len(names), _RESCORED))
+    return Significance.fit(terms, sampled, best, reached)
 
 
 def fit_finder(

@@ -18,5 +18,5 @@ def method_of(settings: SearchSettings) -> str:
     return digest(SEARCH_VERSION, settings.prefilter, float(settings.mact), *predictor)
 
 
-def log_pvalue_limit(settings: SearchSettings, library_size: int) -> float:
-    return math.log(settings.max_evalue / library_size)
+def log_pvalue_limit(settings: SearchSettings, library_size: int, unless_set: float = 1.0) -> float:
+    return math.log((settings.max_evalue or unless_set) / library_size)

@@ -12,7 +12,6 @@ from tetherfold.profiles import embedding
 from tetherfold.profiles.query import Query
 from tetherfold.search.hits import Hit, ranked
 from tetherfold.search.learned_track import LearnedTrack
-from tetherfold.search.method import log_pvalue_limit
 from tetherfold.search.sam_tracks import SamTracks, TrackWeights
 from tetherfold.search.scoring import QueryScores, Scoring, Spelling
 from tetherfold.search.significance import Significance, query_terms
@@ -48,17 +47,13 @@ class MultitrackSearcher:
             for column in library.sequences["chain", "profile_digest", "profile_of"]
         )
         self._lengths = library.sequences["length"].to_numpy()
-        self.log_pvalue_limit = log_pvalue_limit(settings, len(self._names))
 
     @cached_property
     def _spelling(self) -> Spelling:
         return self._scoring.spelling(self._owners)
 
-    def search(
-        self, query: Query, limit: float | None = None, most: int | None = None
-    ) -> list[Hit]:
-        """Hits, best first: to another ln P `limit`, and at `most` so many, if given."""
-        limit = self.log_pvalue_limit if limit is None else limit
+    def search(self, query: Query, limit: float, most: int | None = None) -> list[Hit]:
+        """Hits, best first: to this ln P, and at `most` so many."""
         scores = self._scoring.for_query(query)
         templates, log_pvalues = self._rescored(scores, query_terms(query, scores.summary), limit)
         hits = []

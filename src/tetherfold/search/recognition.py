@@ -16,6 +16,9 @@ from tetherfold.search.multitrack import MultitrackSearcher, read_scoring
 from tetherfold.search.searcher import Searcher
 from tetherfold.settings import Finder, SearchSettings, Tracks
 
+_MULTITRACK_LENIENCE = 3.0
+"""Its E-values are milder than HHsearch's for the same templates, so its usual limits are higher."""
+
 
 class Recogniser:
     def __init__(
@@ -28,6 +31,7 @@ class Recogniser:
         predictor: LocalStructurePredictor,
     ) -> None:
         self._library, self._settings, self._predictor = library, settings, predictor
+        self._lenience = _MULTITRACK_LENIENCE if finder == "multitrack" else 1.0
         self._hhsearch = Searcher(library, settings) if finder != "multitrack" else None
         self._multitrack = (
             MultitrackSearcher(library, settings, *read_scoring(library, record, tracks))
@@ -50,7 +54,7 @@ class Recogniser:
             if language_model
             else Query.of(profile, self._predictor)
         )
-        limit = math.log(enrichment.MAX_EVALUE / len(self._library.sequences))
+        limit = math.log(self._lenience * enrichment.MAX_EVALUE / len(self._library.sequences))
         hits = self.search(first, limit, enrichment.MOST_HITS) if enrich else []
         if not hits:
             return first
@@ -70,7 +74,7 @@ class Recogniser:
     ) -> list[Hit]:
         """With both finders, a template keeps its better hit, whose P is doubled for the second chance."""
         if limit is None:
-            limit = log_pvalue_limit(self._settings, len(self._library.sequences))
+            limit = log_pvalue_limit(self._settings, len(self._library.sequences), self._lenience)
         chances = math.log(2) if self._hhsearch and self._multitrack else 0.0
         hits = self._multitrack.search(query, limit - chances, most) if self._multitrack else []
         hits += self._hhsearch.search(query, limit=limit - chances) if self._hhsearch else []

@@ -51,7 +51,7 @@ class Significance:
         return np.interp(standard, knots, logs, left=0) + slope * (standard - knots[-1]).clip(0)
 
     @classmethod
-    def fit(cls, terms: np.ndarray, random: Scored, best: Scored, size: int) -> "Significance":
+    def fit(cls, terms: np.ndarray, random: Scored, best: Scored, size: float) -> "Significance":
         """From each decoy's scores against `random` templates, and its `best` in a library of `size`."""
         logs, longer = _logs(random)
         centred = longer - longer.mean(axis=1, keepdims=True)
