@@ -124,4 +124,5 @@ class Method:
         weight = _NETWORK_WEIGHT * self.settings.weight
         modeller = Modeller(types, start, self.stereochemistry, maps, restraints, weight, random)
         torsions = np.column_stack([likeliest_torsions(maps), np.where(cis, 0, np.pi)])
-        return modeller.build(embedded_backbone(prediction, torsions), EFFORTS[self.preset].stages)
+        backbone = embedded_backbone(prediction, torsions, start.xyz[:, CA])
+        return modeller.build(backbone, EFFORTS[self.preset].stages)

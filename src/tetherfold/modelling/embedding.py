@@ -25,11 +25,14 @@ from tetherfold.restraints.prediction import Prediction
 
 _LANDMARKS = 400
 _SWEEPS = 60
+_CLEARLY_BETTER = 0.85
 _WINDOW = np.array([0.1, 1.0, 2.0, 1.0, 0.1])
 
 
-def embedded_backbone(prediction: Prediction, torsions: np.ndarray) -> np.ndarray:
-    """`torsions` are rows of φ, ψ and the preceding ω."""
+def embedded_backbone(
+    prediction: Prediction, torsions: np.ndarray, threaded: np.ndarray
+) -> np.ndarray:
+    """`torsions` are rows of φ, ψ and the preceding ω; `threaded` is the templates' trace, with gaps."""
     weights, means, sigmas = (
         values[0] for values in (prediction.weights, prediction.means, prediction.sigmas)
     )
@@ -37,11 +40,21 @@ def embedded_backbone(prediction: Prediction, torsions: np.ndarray) -> np.ndarra
     targets = np.vecdot(shares, means) / shares.sum(axis=1)
     spreads = np.vecdot(weights, np.sqrt(sigmas**2 + (means - targets[:, None]) ** 2))
     trace = _scaled(prediction.pairs, targets, len(prediction.types))
-    _relax(trace, prediction.pairs, targets, 1 / (spreads**2 + 0.2))
+    guided, built = threaded.copy(), np.flatnonzero(~np.isnan(threaded[:, 0]))
+    gaps = np.flatnonzero(np.isnan(threaded[:, 0]))
+    for axis in range(3):
+        shifts = threaded[built, axis] - trace[built, axis]
+        guided[gaps, axis] = trace[gaps, axis] + (
+            np.interp(gaps, built, shifts) if len(built) else 0
+        )
+    for start in (trace, guided):
+        _relax(start, prediction.pairs, targets, 1 / (spreads**2 + 0.2))
     chain = extended_chain(torsions)
     # Distances cannot tell a trace from its mirror image, but its torsions can.
-    xyz, _ = min((_dressed(hand, chain) for hand in (trace, -trace)), key=lambda result: result[1])
-    return with_backbone(xyz)
+    xyz, misfit = min((_dressed(hand, chain) for hand in (trace, -trace)), key=lambda fit: fit[1])
+    # Domains with no known relation can come out in opposite hands, which the templates' never are.
+    other, its_misfit = _dressed(guided, chain)
+    return with_backbone(other if its_misfit < _CLEARLY_BETTER * misfit else xyz)
 
 
 def _scaled(pairs: np.ndarray, targets: np.ndarray, length: int) -> np.ndarray:
