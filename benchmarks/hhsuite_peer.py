@@ -2,20 +2,20 @@
 
 import json
 import shutil
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from common import timed
 
-from tetherfold.formats.a3m import format_a3m
-from tetherfold.formats.ffindex import write_database
+from tetherfold.formats.ffindex import read_index, read_record, write_database
 from tetherfold.formats.hhm import parse_hhm
 from tetherfold.formats.hhsearch_output import parse_alignments, parse_scores
 from tetherfold.profiles.hhsuite import executable
 from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.residues import AMINO_ACIDS
+
+_STATES = Path("/usr/share/hhsuite/data/cs219.lib")  # Debian's
 
 
 def write_peer_database(data: Path, prefix: Path) -> int:
@@ -50,10 +50,7 @@ def hhsearch_hits(
 def hhblits_seconds(profiles: list[Path], database: Path, out: Path) -> float:
     """The mean CPU time of one round, on a copy of the database with the column states that it needs."""
     out.mkdir(parents=True, exist_ok=True)
-    if not (out / "db_cs219.ffindex").exists():
-        write_database(out / "rows", _sampled_alignments(database))
-        program = shutil.which("cstranslate") or "/usr/libexec/hhsuite/cstranslate-avx2"  # Debian's
-        timed(program, "-f", "-x", 0, "-I", "a3m", "-i", out / "rows_hhm", "-o", out / "db_cs219")
+    _write_column_states(database, out / "db_cs219")
     for end in ("ffdata", "ffindex"):
         shutil.copy(f"{database}_hhm.{end}", out / f"db_hhm.{end}")
     options = "-d", out / "db", "-n", 1, "-cpu", 1, "-v", 0, "-e", -1, "-o", "/dev/null"
@@ -62,14 +59,15 @@ def hhblits_seconds(profiles: list[Path], database: Path, out: Path) -> float:
     )
 
 
-def _sampled_alignments(database: Path) -> Iterator[tuple[str, int, bytes]]:
-    """Rows drawn from each profile, because cstranslate reads only alignments."""
-    random, letters = np.random.default_rng(0), np.frombuffer(AMINO_ACIDS.encode(), "S1")
-    names = (line.split()[0] for line in Path(f"{database}_hhm.ffindex").read_text().splitlines())
-    for name, text in zip(names, Path(f"{database}_hhm.ffdata").read_text().split("\0")):
-        profile = parse_hhm(text)
-        drawn = (random.random((40, len(profile), 1)) < profile.frequencies.cumsum(axis=1)).argmax(
-            axis=2
-        )
-        rows = [profile.sequence, *(row.tobytes().decode() for row in letters[drawn])]
-        yield name, len(profile), format_a3m(enumerate(rows)).encode()
+def _write_column_states(database: Path, prefix: Path) -> None:
+    """Each column's likeliest state, since cstranslate reads only alignments."""
+    rows = [line.split()[1:] for line in _STATES.read_text().splitlines() if line[:2] == "1\t"]
+    costs = np.array(rows, np.float32)[:, ["ARNDCQEGHILKMFPSTWYV".index(a) for a in AMINO_ACIDS]]
+    with (
+        prefix.with_suffix(".ffdata").open("wb") as data,
+        prefix.with_suffix(".ffindex").open("w") as index,
+    ):
+        for name, *place in read_index(Path(f"{database}_hhm.ffindex")):
+            profile = parse_hhm(read_record(Path(f"{database}_hhm.ffdata"), *place).decode())
+            print(name, data.tell(), len(profile) + 1, sep="\t", file=index)
+            data.write(np.uint8((profile.frequencies @ costs.T).argmin(axis=1)).tobytes() + b"\0")
