@@ -45,7 +45,7 @@ def test_each_finder_ranks_a_targets_family_first(library, finder, tracks):
         for profile in QUERIES.values():
             hits = [hit.alignment for hit in found.search(query_of(profile))]
             assert len({family_of(library, hit.template) for hit in hits[:12]}) == 1
-            assert hits[5].log_pvalue < -12
+            assert np.exp(hits[5].log_pvalue) * len(library.sequences) < 0.01
 
 
 @pytest.mark.parametrize("tracks", ["learned", "two", "three"])
