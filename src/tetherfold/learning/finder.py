@@ -62,9 +62,9 @@ def fit_track_weights(
     for (name, relative), (_, stranger) in zip(pairs, reversed(pairs)):
         log_odds = start.log_odds(Query.of(library.searched_profile(name), predictor))
         # Backwards, so that it is a stranger even in a library of one family.
-        backwards = (track[::-1] for track in tracks.spelled(stranger.template))
+        states, structure = tracks.spelled(stranger.template)
         examples.append((log_odds, *tracks.spelled(relative.template), relative.pairs.T))
-        examples.append((log_odds, *backwards, np.zeros((2, 0), int)))
+        examples.append((log_odds, states[::-1], structure[::-1], np.zeros((2, 0), int)))
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         weights = replace(start, values=values.tolist())
@@ -126,9 +126,9 @@ def fit_significance(
         )
         totals = [scores.total(names[k]) for k in chosen]
         rows.append((query_terms(query, scores.summary), totals, lengths[chosen]))
-    terms, totals, theirs = map(np.array, zip(*rows))
+    terms, ours, theirs = map(np.array, zip(*rows))
     parts = slice(-_SAMPLED, None), slice(-_SAMPLED)
-    sampled, best = (Scored(totals[:, part], theirs[:, part]) for part in parts)
+    sampled, best = (Scored(ours[:, part], theirs[:, part]) for part in parts)
     reached = max(len(names) / _UNDERCOUNT, min(len(names), _RESCORED))
     return Significance.fit(terms, sampled, best, reached)
 

@@ -35,6 +35,7 @@ class Faults:
 
 
 def find_faults(types: np.ndarray, xyz: np.ndarray) -> Faults:
+    xyz = xyz.round(3)  # as a file holds them, or a pair at the limit passes here and fails there
     present = ~np.isnan(xyz[..., 0])
     bonds = distances(xyz[:-1, C], xyz[1:, N])
     residues, slots = np.nonzero(present)
