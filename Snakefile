@@ -16,8 +16,9 @@ include: "rules/report.smk"
 
 
 ALIGNED = [WORK / f"{batch}.alignments" for batch in TARGET_BATCHES]
+HITS = rules.gather_hits.output if SETTINGS.library.path else []
 # The batches' tables are named too, so that one whose models were lost is made again.
-MODELLED = [*rules.gather_hits.output, *rules.summarise.output, *rules.summarise.input.rows]
+MODELLED = [*HITS, *rules.summarise.output, *rules.summarise.input.rows]
 
 
 rule all:
@@ -25,7 +26,7 @@ rule all:
     input:
         RECORD,
         rules.training_report.output if TRAINS_PARAMETERS else [],
-        (MODELLED if SETTINGS.library.path else ALIGNED) if TARGETS.batches else [],
+        (MODELLED if SETTINGS.can_model else ALIGNED) if TARGETS.batches else [],
 
 
 rule library:
@@ -81,6 +82,13 @@ rule predict:
         RECORD,
         rules.gather_hits.output,
         [WORK / f"{batch}.predicted.txt" for batch in TARGET_BATCHES],
+
+
+rule restraints:
+    input:
+        RECORD,
+        HITS,
+        rules.list_restraints.output,
 
 
 rule model:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import typer
 from common import build_library, paired_gain, show
-from tuning_set import FILES, chooser, method, recogniser, settings_with
+from tuning_set import FILES, Problem, briefs, recogniser, settings_with
 
 from tetherfold.formats.structure import read_chains
 from tetherfold.library.store import Library
@@ -84,17 +84,16 @@ def main(data: Path, out: Path, every: int = 1) -> None:
         settings_with(),
         data / "targets" / "dev",
     )
-    choose, build, sources = (
-        chooser(library, settings),
-        method(settings),
-        find_profiles(folder / "profiles"),
-    )
+    sources = find_profiles(folder / "profiles")
     track, rows = LearnedTrack(library, FILES["aligner_query"], FILES["aligner_template"]), []
     with recogniser(library, settings) as finder:
         for path in sorted((folder / "natives").iterdir())[::every]:
             (native,) = read_chains(path)
             query = finder.query(load_profile(sources[path.stem], native.sequence), True)
-            found = choose.candidates(query, finder.search(query))
+            build, (brief,) = briefs(
+                library, [Problem(native, query, finder.search(query))], settings
+            )
+            (found,) = brief.candidates
             choices = {
                 "as built": found,
                 "the three truly best templates": sorted(found, key=lambda c: -likeness(native, c))[
@@ -103,7 +102,7 @@ def main(data: Path, out: Path, every: int = 1) -> None:
                 "true alignments": [truly_aligned(library, track, query, native, c) for c in found],
             }
             traces = {
-                label: build.models("", query, given)[0].chain.ca
+                label: build.models(replace(brief, candidates=[given]))[0].chain.ca
                 for label, given in choices.items()
             }
             for label, region in regions(native).items():

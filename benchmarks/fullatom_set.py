@@ -52,7 +52,7 @@ def main(data: Path, out: Path, count: int = 30) -> None:
                 targets[name] = chain.sequence
                 entries.add(entry)
                 needed.add(max(identities, key=identities.get))
-                write_pdb(folder / "natives" / f"{name}.pdb", chain, np.zeros(len(chain)))
+                write_pdb(folder / "natives" / f"{name}.pdb", chain)
     write_fasta(folder / "targets.fasta", targets)
     excluded = write_list(out / "fullatom-targets.txt", sorted(entries))
     tetherfold("library", "update", path, "--structures", data / "fullatom", "--exclude", excluded)

@@ -23,6 +23,8 @@ VARIANTS = {
     "table": ["--config", "restraints.source=table"],
     "paper": ["--config", "restraints.source=table", "--config", "templates.aligner=hhsearch"],
     "threaded": ["--config", "model.protocol=threaded"],
+    "rebuild": ["--config", "model.protocol=rebuild"],
+    "undertaker": ["--config", "model.protocol=undertaker"],
     "sequence": [],
     "esm": ["--esm"],
     "bare-library": [],
@@ -97,7 +99,7 @@ def report(results: dict[str, pl.DataFrame], remote: list[str]) -> None:
     show(
         [
             {"method": label, "models": table["built"].sum(), "with faults": table["faulty"].sum()}
-            | {score: table[score].mean() for score in ("gdt_mm", "gdt_ha", "lddt_ca", "lddt")}
+            | {score: table[score].mean() for score in ("gdt_mm", "smooth_gdt", "lddt_ca", "lddt")}
             | {"mean CPU s": table["cpu"].mean(), "median CPU s": table["cpu"].median()}
             for label, table in results.items()
         ]
@@ -109,7 +111,7 @@ def report(results: dict[str, pl.DataFrame], remote: list[str]) -> None:
                 row = {f"minus {baseline}": label}
                 row |= {
                     score: paired_gain(table[score], base[score])
-                    for score in ("gdt_mm", "lddt_ca", "lddt")
+                    for score in ("gdt_mm", "smooth_gdt", "lddt_ca", "lddt")
                 }
                 row["wins %"] = 100 * (table["gdt_mm"] > base["gdt_mm"]).mean()
                 if remote:

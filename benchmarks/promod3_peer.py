@@ -28,7 +28,7 @@ def jobs_from_our_alignments(models: Path, library: Path) -> list[Job]:
         chain, letters = opened.chain(header), np.array(list(theirs))
         letters[np.flatnonzero(letters != "-")[np.isnan(chain.xyz[:, :4]).any(axis=(1, 2))]] = "-"
         chain.xyz[np.isnan(chain.xyz[:, :4]).any(axis=(1, 2))] = np.nan
-        write_pdb(path.with_name("template.pdb"), chain, np.zeros(len(chain)))
+        write_pdb(path.with_name("template.pdb"), chain)
         rows = zip(*(column for column in zip(ours, letters) if column != ("-", "-")))
         jobs.append([path.parent.name, *map("".join, rows), str(path.with_name("template.pdb"))])
     return jobs

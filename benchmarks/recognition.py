@@ -16,8 +16,9 @@ from tetherfold.formats.pdb import write_pdb
 from tetherfold.learning.finder import decoy
 from tetherfold.learning.held_out import HeldOut
 from tetherfold.library.store import Library
+from tetherfold.modelling.atom_statistics import Chemistry
 from tetherfold.modelling.protocol import Modeller
-from tetherfold.modelling.stereochemistry import Stereochemistry
+from tetherfold.modelling.system import Guidance
 from tetherfold.modelling.threading import thread
 from tetherfold.modelling.torsion_maps import torsion_maps
 from tetherfold.paths import SHIPPED_PARAMETERS
@@ -28,10 +29,8 @@ from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.gdt import gdt_mm
 from tetherfold.protein.residues import CA
 from tetherfold.restraints.features import Template
-from tetherfold.restraints.tables import DistanceMixtures
 from tetherfold.search.learned_track import LearnedTrack
 from tetherfold.search.recognition import Recogniser
-from tetherfold.search.scoring import MATCH_THRESHOLD
 from tetherfold.search.structural import equivalence, tm_sum
 from tetherfold.settings import SearchSettings
 
@@ -75,7 +74,7 @@ class Judge:
         for path in paths:
             if not path.exists():
                 chain = self._corpus.chain(path.stem)
-                write_pdb(path, chain, np.zeros(len(chain)))
+                write_pdb(path, chain)
         report = subprocess.run(
             ["TMalign", *paths, "-fast"], capture_output=True, text=True, check=True
         )
@@ -90,18 +89,18 @@ def true_before_false(query: str, hits: list[Alignment], judge: Judge) -> list[A
                 break
             if score >= TRUE:
                 true.append(hit)
+    judge.save()
     return true
 
 
 def threaded_gdt_mm(
-    query: Query, native: np.ndarray, template: Template, stereochemistry: Stereochemistry
+    query: Query, native: np.ndarray, template: Template, chemistry: Chemistry
 ) -> float:
     """Of the template's backbone under the alignment, with loops and ends built and nothing refined."""
     random, types = np.random.default_rng(0), query.types
     start = thread(types, [template], random)
-    maps = torsion_maps(types, query.predicted["bystroff"], stereochemistry)
-    none = DistanceMixtures(np.zeros((0, 2), int), *np.zeros((3, 0, 1)), 10.0)
-    xyz = Modeller(types, start, stereochemistry, maps, none, 0, random).close(start.xyz)
+    maps = torsion_maps(types, query.predicted["bystroff"], chemistry.residues)
+    xyz = Modeller(start.system(types, Guidance(maps)), chemistry, random).close(start.xyz)
     return gdt_mm(xyz[:, CA].copy(), native, len(native))
 
 
@@ -110,8 +109,8 @@ def compare_alignments(
 ) -> None:
     """For each query, one of HHsearch's true hits under 25% identity, drawn at random."""
     track = LearnedTrack(corpus, FILES["aligner_query"], FILES["aligner_template"])
-    stereochemistry, random, rows = (
-        Stereochemistry.read(FILES["stereochemistry"]),
+    chemistry, random, rows = (
+        Chemistry.read(FILES["stereochemistry"], FILES["atom_statistics"]),
         np.random.default_rng(0),
         [],
     )
@@ -123,16 +122,13 @@ def compare_alignments(
         ]
         if remote:
             hit = remote[random.integers(len(remote))]
-            ours = track.for_query(query).match(hit.template, MATCH_THRESHOLD).alignment
+            ours = track.for_query(query).match(hit.template).alignment
             templates = (
                 Template(corpus.chain(hit.template), corpus.burial(hit.template), a)
                 for a in (ours, hit)
             )
             rows.append(
-                [
-                    threaded_gdt_mm(query, corpus.chain(name).ca, t, stereochemistry)
-                    for t in templates
-                ]
+                [threaded_gdt_mm(query, corpus.chain(name).ca, t, chemistry) for t in templates]
             )
     ours, theirs = np.transpose(rows)
     means = {"threaded GDT-MM, ours": ours.mean(), "HHsearch's": theirs.mean()}
@@ -193,7 +189,6 @@ def main(data: Path, out: Path, queries: int = 500, decoys: int = 100, only: str
         label: {q: true_before_false(q, hits[q], judge) for q in names}
         for label, hits in reported.items()
     }
-    judge.save()
     groups = [family_of[name] for name in names]
     counts = {
         label: np.bincount(groups, [len(found[q]) for q in names]) for label, found in true.items()

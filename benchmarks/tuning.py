@@ -10,8 +10,7 @@ import typer
 from common import build_library, paired_gain, show
 from tuning_set import (
     Problem,
-    chooser,
-    method,
+    briefs,
     problems,
     settings_with,
     tuning_names,
@@ -44,12 +43,15 @@ def without_torsions(prediction: Prediction) -> Prediction:
 SETTINGS = {
     "fast": {"model__preset": "fast"},
     "thorough": {"model__preset": "thorough"},
+    "rebuild and refine": {"model__protocol": "rebuild"},
+    "undertaker": {"model__protocol": "undertaker"},
     "the σ table": {"restraints__source": "table"},
     "one template": {"templates__most": 1},
     "HHsearch's hits and alignments": {"templates__aligner": "hhsearch"},
     "HHsearch's hits, realigned": {"templates__finder": "hhsearch"},
     "both finders": {"templates__finder": "both"},
     "three tracks": {"templates__tracks": "three"},
+    "two tracks": {"templates__tracks": "two"},
     "no alternative alignments": {"templates__alternatives": 0},
 }
 CHANGES = {
@@ -62,17 +64,15 @@ def scores(
     library: Library, given: list[Problem], changes: dict, change: Change | None = None
 ) -> np.ndarray:
     """Rows of GDT-MM and CA lDDT; a target without a model scores 0."""
-    settings = settings_with(**changes)
-    choose, build, rows = chooser(library, settings), method(settings), []
+    (build, briefed), rows = briefs(library, given, settings_with(**changes)), []
     if change:
         build = replace(
             build, predictor=lambda *inputs, predict=build.predictor: change(predict(*inputs))
         )
-    for problem in given:
-        found = choose.candidates(problem.query, problem.hits)
+    for problem, brief in zip(given, briefed):
         result = (
-            score_model([build.models("", problem.query, found)[0].chain], [problem.native])
-            if found
+            score_model([build.models(brief)[0].chain], [problem.native])
+            if build.can_model(brief)
             else {}
         )
         rows.append([result.get(name, 0) for name in ("gdt_mm", "lddt_ca")])

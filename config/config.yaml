@@ -26,6 +26,7 @@ targets:
   fasta: null
   profiles: null
   natives: null
+  sheet: null
   enrich: true
   language_model: null
   fragments: 200
@@ -61,6 +62,18 @@ templates:
   only: []
   exclude: []
 
+control:
+  templates: []
+  alignment: null
+  restraints: null
+  max_identity: null
+  released_before: null
+  ligands: []
+  assembly: false
+  fill: false
+  first_residue: 1
+  trim: false
+
 restraints:
   source: null
   weight: 1.0
@@ -72,4 +85,38 @@ restraints:
 model:
   preset: default
   protocol: restrained
+  rosetta: null
+  casp: false
   batch_size: null
+
+ensemble:
+  size: 50
+  rounds: 3
+  restrain: both
+  job_size: 500
+
+undertaker:
+  pool: 20
+  generations: 60
+  weights:
+    wet6_5: 0.2
+    dry5: 0.2
+    dry6_5: 0.2
+    dry8: 0.2
+    dry12: 0.2
+    way_back: 0.2
+    near_backbone: 0.2
+    hbond_geom: 0.5
+    hbond_backbone: 0.5
+    hbond_geom_beta: 0.5
+    hbond_geom_beta_pair: 0.5
+    soft_clashes: 1
+    backbone_clashes: 0.5
+    breaks: 3
+    constraints: 1
+    predicted_alpha: 0.5
+    hydrophobic_radius: 1
+    side_chain: 0.2
+    ca_bond_angle: 0.2
+    ramachandran: 0.3
+    disulfides: 3

@@ -13,12 +13,12 @@ from tetherfold.pipeline.configuration import load_settings
 from tetherfold.pipeline.library_plan import plan_library
 from tetherfold.pipeline.target_plan import TargetPlan, forget_batches_with_lost_models
 from tetherfold.search.method import method_of
-from tetherfold.settings import to_plain
+from tetherfold.settings import MethodSettings, to_plain
 
 try:
     SETTINGS = load_settings(config)
     PLAN = plan_library(SETTINGS.library, workflow.is_main_process)
-    TARGETS = TargetPlan(SETTINGS.targets, SETTINGS.model.batch_size)
+    TARGETS = TargetPlan(SETTINGS)
     TRAINS_PARAMETERS = SETTINGS.parameters == SETTINGS.train.path
     PARAMETER_CHECKSUMS = provenance.parameter_checksums(SETTINGS.parameters, TRAINS_PARAMETERS)
     DATABASE = provenance.database_identity(SETTINGS.align.database)
@@ -35,6 +35,7 @@ RECORD = RESULTS / "run.json"
 # Only the parameters' checksums are settings, so that moving them reruns nothing.
 PARAMETER_FILES = to_plain(provenance.parameter_files(SETTINGS.parameters))
 TABLE_FILES = "sigma_table.parquet", "calibration.json"
+CHEMISTRY_FILES = "stereochemistry.parquet", "atom_statistics.parquet"
 TARGET_BATCHES = range(len(TARGETS.batches))
 
 # Jobs depend on the library's state as a setting, so that touching or moving it reruns nothing.
@@ -57,6 +58,7 @@ def call(step, version, **settings):
         batch = int(wildcards.get("batch", 0))
         values = {key: v(batch) if callable(v) else v for key, v in settings.items()}
         fixed = {"step": step, "version": version, "batch": batch}
+        fixed |= {name: int(number) for name, number in wildcards.items()}
         return json.dumps(to_plain(fixed | values))
 
     return arguments
@@ -64,8 +66,8 @@ def call(step, version, **settings):
 
 def files(wildcards, input, output):
     """Where a step's files are. Snakemake reruns nothing when only this changes."""
-    places = {"library": str(SETTINGS.library.path)} | PARAMETER_FILES
-    return json.dumps(places | dict(input.items()) | dict(output.items()))
+    places = {"library": to_plain(SETTINGS.library.path), "parameter_files": PARAMETER_FILES}
+    return json.dumps(places | PARAMETER_FILES | dict(input.items()) | dict(output.items()))
 
 
 def scaled(base, size=lambda batch: 0):
@@ -87,3 +89,5 @@ def per_file(amount):
 
 wildcard_constraints:
     batch=r"\d+",
+    round=r"\d+",
+    part=r"\d+",

@@ -24,9 +24,23 @@ rule summarise:
         ],
     output:
         summary=RESULTS / "summary.tsv",
+        page=RESULTS / "report.html",
     localrule: True
     params:
-        call=call("report.summarise", 1),
+        call=call("report.summarise", 2),
+        files=files,
+    shell:
+        STEP
+
+
+rule list_restraints:
+    input:
+        rows=[WORK / f"{batch}.restraints.parquet" for batch in TARGET_BATCHES],
+    output:
+        table=RESULTS / "restraints.tsv",
+    localrule: True
+    params:
+        call=call("report.list_restraints", 1),
         files=files,
     shell:
         STEP

@@ -91,7 +91,7 @@ rule search_targets:
             inputs=TARGETS.inputs,
             enrich=SETTINGS.targets.enrich,
             language_model=SETTINGS.targets.language_model,
-            parameters=checksums_but("stereochemistry.parquet", "restraints.onnx", *TABLE_FILES),
+            parameters=checksums_but(*CHEMISTRY_FILES, "restraints.onnx", *TABLE_FILES),
         ),
         files=files,
     shell:

@@ -96,11 +96,12 @@ rule fit_stereochemistry:
         LIBRARY_READY,
     output:
         table=TRAIN / "stereochemistry.parquet",
+        atoms=TRAIN / "atom_statistics.parquet",
     resources:
-        mem_mb=scaled(2000),
-        runtime=scaled(15),
+        mem_mb=scaled(3000),
+        runtime=scaled(40),
     params:
-        call=call("statistics.stereochemistry", 1, **LIBRARY),
+        call=call("statistics.stereochemistry", 2, **LIBRARY, seed=SETTINGS.seed),
         files=files,
     shell:
         STEP

@@ -115,7 +115,7 @@ def test_our_alignments_are_nearer_the_structural_ones_than_hhsearchs(library):
                 }
                 for shares, found in (
                     (theirs, hit),
-                    (ours, scores.match(hit.template, 0.1).alignment),
+                    (ours, scores.match(hit.template).alignment),
                 ):
                     shares.append(len(truth & {*map(tuple, pairs_of(found))}) / len(truth))
     assert np.mean(ours) > np.mean(theirs) > 0.7

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import asdict, replace
 
 ESM = "facebook/esm2_t12_35M_UR50D"
 """The language model that the shipped network reads."""
@@ -17,7 +18,7 @@ NonNegative = Annotated[float, Meta(ge=0)]
 Finder = Literal["multitrack", "hhsearch", "both"]
 Tracks = Literal["learned", "two", "three"]
 Preset = Literal["fast", "default", "thorough"]
-Protocol = Literal["restrained", "unrestrained", "threaded"]
+Protocol = Literal["restrained", "unrestrained", "threaded", "rebuild", "undertaker"]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,6 +48,7 @@ class TargetSettings(Section, frozen=True):
     fasta: Path | None
     profiles: Path | None
     natives: Path | None
+    sheet: Path | None
     enrich: bool
     language_model: str | None
     fragments: Annotated[int, Meta(ge=0, le=1000)]
@@ -87,6 +89,21 @@ class TemplateSettings(Section, frozen=True):
     exclude: list[str]
 
 
+class ControlSettings(Section, frozen=True):
+    """What a row of the sample sheet can set for one target."""
+
+    templates: Annotated[list[str], Meta(max_length=50)]
+    alignment: Path | None
+    restraints: Path | None
+    max_identity: Annotated[float, Meta(gt=1, le=100)] | None
+    released_before: date | None
+    ligands: list[str]
+    assembly: bool
+    fill: bool
+    first_residue: Annotated[int, Meta(ge=-999, le=100_000)]
+    trim: bool
+
+
 class RestraintSettings(Section, frozen=True):
     source: Literal["network", "table"] | None
     weight: NonNegative
@@ -99,7 +116,55 @@ class RestraintSettings(Section, frozen=True):
 class ModelSettings(Section, frozen=True):
     preset: Preset
     protocol: Protocol
+    rosetta: Literal["cpu", "gpu"] | None
+    casp: bool
     batch_size: Count | None
+
+
+class EnsembleSettings(Section, frozen=True):
+    size: Annotated[int, Meta(ge=1, le=10_000)]
+    rounds: Annotated[int, Meta(ge=1, le=20)]
+    restrain: Literal["neither", "rebuild", "relax", "both"]
+    job_size: Count
+
+    def members(self, round_: int) -> range:
+        """The first round builds half of them, and the others share the rest."""
+        later = self.size // 2 if self.rounds > 1 else 0
+        ends = [self.size - later * k // max(self.rounds - 1, 1) for k in range(self.rounds)]
+        return range(*[0, *ends[::-1]][round_ : round_ + 2])
+
+
+class CostWeights(Section, frozen=True):
+    wet6_5: NonNegative
+    dry5: NonNegative
+    dry6_5: NonNegative
+    dry8: NonNegative
+    dry12: NonNegative
+    way_back: NonNegative
+    near_backbone: NonNegative
+    hbond_geom: NonNegative
+    hbond_backbone: NonNegative
+    hbond_geom_beta: NonNegative
+    hbond_geom_beta_pair: NonNegative
+    soft_clashes: NonNegative
+    backbone_clashes: NonNegative
+    breaks: NonNegative
+    constraints: NonNegative
+    predicted_alpha: NonNegative
+    hydrophobic_radius: NonNegative
+    side_chain: NonNegative
+    ca_bond_angle: NonNegative
+    ramachandran: NonNegative
+    disulfides: NonNegative
+
+    def by_term(self) -> dict[str, float]:
+        return asdict(self)
+
+
+class UndertakerSettings(Section, frozen=True):
+    pool: Annotated[int, Meta(ge=2)]
+    generations: Count
+    weights: CostWeights
 
 
 class Settings(Section, frozen=True):
@@ -113,8 +178,37 @@ class Settings(Section, frozen=True):
     search: SearchSettings
     train: TrainSettings
     templates: TemplateSettings
+    control: ControlSettings
     restraints: RestraintSettings
     model: ModelSettings
+    ensemble: EnsembleSettings
+    undertaker: UndertakerSettings
+
+    @property
+    def can_model(self) -> bool:
+        """Whether templates may come from anywhere."""
+        return bool(self.library.path or self.control.templates or self.targets.sheet)
+
+
+class MethodSettings(Section, frozen=True):
+    """All that decides a model, given its candidate templates."""
+
+    seed: int
+    most_templates: int
+    restraints: RestraintSettings
+    model: ModelSettings
+    ensemble: EnsembleSettings
+    undertaker: UndertakerSettings
+
+    @classmethod
+    def of(cls, settings: Settings) -> "MethodSettings":
+        """How the work is split into jobs is left out, since it changes no result."""
+        model, ensemble = (
+            replace(settings.model, batch_size=None),
+            replace(settings.ensemble, job_size=1),
+        )
+        most = settings.templates.most
+        return cls(settings.seed, most, settings.restraints, model, ensemble, settings.undertaker)
 
 
 def _path_settings(section: type[Section], prefix: str = "") -> Iterator[str]:

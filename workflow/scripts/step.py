@@ -21,6 +21,7 @@ def main() -> None:
     step = getattr(importlib.import_module(f"tetherfold.pipeline.steps.{module}"), name)
     kinds = get_type_hints(step)
     del kinds["return"]
+    given["given"] = dict(given)  # several steps may take the same arguments as one record
     try:
         step(**{argument: from_plain(given[argument], kind) for argument, kind in kinds.items()})
     except (InputError, OSError) as error:

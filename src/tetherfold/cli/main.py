@@ -1,14 +1,13 @@
 """The `tetherfold` command. Commands import what they need, so that --help is quick."""
 
 import sys
-from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from tetherfold.cli import library
+from tetherfold.cli import library, modelling
 from tetherfold.cli.options import (
     Cluster,
     Config,
@@ -20,7 +19,8 @@ from tetherfold.cli.options import (
     Profiles,
     Targets,
     configure,
-    tally,
+    run,
+    target_settings,
 )
 from tetherfold.errors import InputError
 
@@ -52,32 +52,12 @@ def _options(
     pass
 
 
-def _run(target: str, config: dict[str, Any], out: Path, cores: int | None, executor: str) -> None:
-    from tetherfold.cli.runner import run_workflow
-
-    run_workflow(target, config, out, cores, executor)
-
-
-def _target_settings(
-    targets: Path, library: Path, profiles: Path | None, database: Path | None, esm: bool
-) -> dict[str, Any]:
-    from tetherfold.settings import ESM
-
-    return {
-        "library.path": library,
-        "targets.fasta": targets,
-        "targets.profiles": profiles,
-        "align.database": database,
-        "targets.language_model": ESM if esm else None,
-    }
-
-
 @app.command()
 def example(
     out: Out, cores: Cores = None, config: Config = None, executor: Cluster = "local"
 ) -> None:
     """Run every stage on a few real families."""
-    _run("all", configure(config, {}), out, cores, executor)
+    run("all", configure(config, {}), out, cores, executor)
     print((out / "summary.tsv").read_text(), end="")
 
 
@@ -95,7 +75,7 @@ def train(
     """Learn the σ table and k from a library. A rerun searches only new pairs."""
     settings = configure(config, {"library.path": library, "train.queries": queries})
     settings["train"]["path"] = "."
-    _run("train", settings, out, cores, executor)
+    run("train", settings, out, cores, executor)
     print(f"Trained. Model with --parameters {out}, and see {out / 'report.html'}")
 
 
@@ -109,7 +89,7 @@ def align(
     executor: Cluster = "local",
 ) -> None:
     """Build multiple alignments, and write DIR/alignments/NAME.a3m."""
-    _run(
+    run(
         "align",
         configure(config, {"targets.fasta": targets, "align.database": database}),
         out,
@@ -132,9 +112,9 @@ def predict(
     executor: Cluster = "local",
 ) -> None:
     """Predict local structure, fragments and contacts, under DIR/predictions/NAME."""
-    _run(
+    run(
         "predict",
-        configure(config, _target_settings(targets, library, profiles, database, esm)),
+        configure(config, target_settings(targets, library, profiles, database, esm)),
         out,
         cores,
         executor,
@@ -155,51 +135,13 @@ def search(
     executor: Cluster = "local",
 ) -> None:
     """Find templates, and write DIR/hits.tsv."""
-    given = _target_settings(targets, library, profiles, database, esm)
-    _run("search", configure(config, given), out, cores, executor)
+    given = target_settings(targets, library, profiles, database, esm)
+    run("search", configure(config, given), out, cores, executor)
     print(f"Wrote {out / 'hits.tsv'}")
 
 
-@app.command()
-def model(
-    targets: Targets,
-    library: Library,
-    out: Out,
-    profiles: Profiles = None,
-    database: Database = None,
-    esm: Esm = False,
-    natives: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="NAME.pdb or NAME.cif files to score the models against."),
-    ] = None,
-    parameters: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="A folder that `train` wrote.  [default: the shipped set]"),
-    ] = None,
-    preset: Annotated[
-        str | None,
-        Option(
-            metavar="NAME", help="fast, default or thorough: how much time to spend on accuracy."
-        ),
-    ] = None,
-    cores: Cores = None,
-    config: Config = None,
-    executor: Cluster = "local",
-) -> None:
-    """Build models, and write DIR/models/NAME/model_1.pdb and DIR/summary.tsv."""
-    import csv
-
-    given = _target_settings(targets, library, profiles, database, esm)
-    given |= {"targets.natives": natives, "parameters": parameters, "model.preset": preset}
-    _run("model", configure(config, given), out, cores, executor)
-    with (out / "summary.tsv").open(newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    for row in [row for row in rows if row["message"]][:20]:
-        print(f"warning: {row['target']}: {row['message']}", file=sys.stderr)
-    counts = Counter(row["status"] for row in rows)
-    print(f"Wrote {out / 'summary.tsv'}: {tally(counts)}")
-    if set(counts) == {"failed"}:
-        raise InputError("every target failed")
+for _command in (modelling.model, modelling.fill, modelling.restraints):
+    app.command()(_command)
 
 
 @app.command()

@@ -30,6 +30,35 @@ Esm = Annotated[
         help="Predict profiles for bare sequences with ESM-2, which is downloaded on first use.",
     ),
 ]
+AnyLibrary = Annotated[
+    Path | None, Option("--library", metavar="LIB", help="The template library, if you have one.")
+]
+Templates = Annotated[
+    list[str] | None,
+    Option(
+        "--template",
+        metavar="FILE[:CHAIN]|NAME",
+        help="Use just this template: a structure file, or a chain of the library. Repeatable.",
+    ),
+]
+Excluded = Annotated[
+    list[str] | None,
+    Option("--exclude", metavar="NAME", help="Never use this chain or entry. Repeatable."),
+]
+MaxIdentity = Annotated[
+    float | None, Option(metavar="PERCENT", help="Use no template that is more identical.")
+]
+OwnAlignment = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Your alignment: FASTA, A3M, Clustal, PIR, grishin or HHR."),
+]
+SampleSheet = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of such choices, with a row for each target.")
+]
+Parameters = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="A folder that `train` wrote.  [default: the shipped set]"),
+]
 Chains = Annotated[
     Path | None,
     Option(metavar="LIST", help="Only these chains or entries: one a line, or a PISCES list."),
@@ -58,11 +87,11 @@ Cluster = Annotated[
 def configure(changes: list[str] | None, given: dict[str, Any]) -> dict[str, Any]:
     """The defaults, then each --config, then the options that were `given`; paths are made absolute."""
     from tetherfold.formats.files import blaming
+    from tetherfold.formats.names import absolute_template
     from tetherfold.pipeline import configuration
     from tetherfold.settings import PATH_SETTINGS
 
-    # A checkout's config.yaml may name its owner's files, which a command must not act on.
-    config = configuration.merged(configuration.default_config(), dict.fromkeys(PATH_SETTINGS))
+    config = configuration.plain_config()
     for change in changes or []:
         key, equals, value = change.partition("=")
         if equals and not Path(change).is_file():
@@ -86,7 +115,29 @@ def configure(changes: list[str] | None, given: dict[str, Any]) -> dict[str, Any
             path = Path(holder[key]).expanduser().absolute()
             if dotted in PATH_SETTINGS or path.is_dir():
                 holder[key] = str(path)
+    if isinstance(control := config["control"], dict) and isinstance(control["templates"], list):
+        control["templates"] = [absolute_template(str(text)) for text in control["templates"]]
     return config
+
+
+def target_settings(
+    targets: Path, library: Path | None, profiles: Path | None, database: Path | None, esm: bool
+) -> dict[str, Any]:
+    from tetherfold.settings import ESM
+
+    return {
+        "library.path": library,
+        "targets.fasta": targets,
+        "targets.profiles": profiles,
+        "align.database": database,
+        "targets.language_model": ESM if esm else None,
+    }
+
+
+def run(target: str, config: dict[str, Any], out: Path, cores: int | None, executor: str) -> None:
+    from tetherfold.cli.runner import run_workflow
+
+    run_workflow(target, config, out, cores, executor)
 
 
 def tally(counts: dict[str, int]) -> str:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tetherfold.errors import InputError
 from tetherfold.formats.files import read_text, uncompressed_name
 from tetherfold.formats.names import safe_name
+from tetherfold.protein.labelled import CHAIN_NAMES, MAX_ASSEMBLY, TOO_LARGE
 from tetherfold.protein.residues import MAX_LENGTH
 
 MAX_TARGETS = 100_000
@@ -18,11 +19,37 @@ _STANDARD_LETTERS = str.maketrans("UOBZJ", "CKXXX")
 
 @dataclass(frozen=True)
 class Target:
-    """A record of the file. One that cannot be modelled says why in `problem`."""
+    """A record of the file. One that cannot be modelled says why in `problem`.
+
+    In a complex's `sequence`, colons part the chains.
+    """
 
     name: str
     sequence: str
     problem: str | None = None
+
+    @classmethod
+    def typed(cls, name: str, text: str) -> "Target":
+        """From a sequence as people write it."""
+        chains = [c.removesuffix("*") for c in re.sub(r"[\s\d.-]", "", text).upper().split(":")]
+        problem = next(filter(None, map(_problem_with, chains)), None)
+        if len(chains) > len(CHAIN_NAMES) or sum(map(len, chains)) > MAX_ASSEMBLY:
+            problem = problem or TOO_LARGE
+        return cls(name, "" if problem else ":".join(chains).translate(_STANDARD_LETTERS), problem)
+
+    @property
+    def chains(self) -> list[str]:
+        return self.sequence.split(":")
+
+    @property
+    def subunits(self) -> list["Target"]:
+        """Its distinct sequences. If there are several, each is named for its first chain."""
+        chains = self.chains
+        if len(set(chains)) == 1:
+            return [replace(self, sequence=chains[0])]
+        return [
+            Target(f"{self.name}_{CHAIN_NAMES[chains.index(c)]}", c) for c in dict.fromkeys(chains)
+        ]
 
 
 def split_records(text: str) -> Iterator[tuple[str | None, str]]:
@@ -47,23 +74,23 @@ def read_targets(path: Path) -> list[Target]:
     if len(records) > MAX_TARGETS:
         raise InputError(f"{path}: has {len(records):,} sequences; the limit is {MAX_TARGETS:,}")
     fallback = safe_name(Path(uncompressed_name(path.name)).stem) or "target"
-    targets: dict[str, Target] = {}
+    targets, names = [], set[str]()
     for header, body in records:
-        name = _name_from(header or "") or fallback
+        name = name_from(header or "") or fallback
+        target = Target.typed(name, body)
         # Folders whose names differ only in case are one folder on macOS.
-        if name.casefold() in targets:
-            raise InputError(f"{path}: duplicate name {name}; give each sequence its own")
-        letters = re.sub(r"[\s\d.-]", "", body).upper().removesuffix("*")
-        problem = _problem_with(letters)
-        sequence = "" if problem else letters.translate(_STANDARD_LETTERS)
-        targets[name.casefold()] = Target(name, sequence, problem and f"{path.name}: {problem}")
-    if all(target.problem for target in targets.values()):
-        first = next(iter(targets.values()))
+        for taken in {name, *(subunit.name for subunit in target.subunits)}:
+            if taken.casefold() in names:
+                raise InputError(f"{path}: duplicate name {taken}; give each sequence its own")
+            names.add(taken.casefold())
+        targets.append(replace(target, problem=target.problem and f"{path.name}: {target.problem}"))
+    if all(target.problem for target in targets):
+        first = targets[0]
         raise InputError(f"{first.problem} (sequence {first.name})")
-    return list(targets.values())
+    return targets
 
 
-def _name_from(header: str) -> str:
+def name_from(header: str) -> str:
     """The header's first word; of UniProt's and the PDB's, the accession."""
     word = next(iter(header.split()), "")
     accession = re.match(r"(?:sp|tr)\|([^|]+)\||(\w+)\|Chains?$", word)

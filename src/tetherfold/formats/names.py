@@ -1,8 +1,10 @@
 """How files, entries and chains are named, and when two names mean the same."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from tetherfold.formats.files import uncompressed_name
@@ -31,6 +33,21 @@ def split_pdb_name(name: str) -> tuple[str, str] | None:
     """1abc_A, 1ABCA and pdb_00001abc:A all give (1abc, A); a bare code gives an empty chain."""
     match = _PDB_NAME.fullmatch(name)
     return (match[1].lower().removeprefix("pdb_0000"), match[2] or "") if match else None
+
+
+def split_template(text: str, base: Path = Path()) -> tuple[Path | None, str]:
+    """FILE or FILE:CHAIN as a path from `base` and a chain; a library's name has no path."""
+    front, colon, chain = text.rpartition(":")
+    for name, wanted in [(text, ""), *[(front, chain)] * len(colon)]:
+        path = base / Path(name).expanduser()
+        if os.path.isfile(path) or stem_of(path.name, STRUCTURE_SUFFIXES):  # noqa: PTH113 - never raises
+            return path, wanted
+    return None, ""
+
+
+def absolute_template(text: str, base: Path = Path()) -> str:
+    path, chain = split_template(text, base)
+    return f"{path.absolute()}{':' * bool(chain)}{chain}" if path else text
 
 
 def safe_name(name: str) -> str:

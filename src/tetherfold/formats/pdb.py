@@ -1,5 +1,6 @@
 """Write a model as a PDB file."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import gemmi
@@ -7,40 +8,54 @@ import numpy as np
 
 from tetherfold.formats.files import write_text
 from tetherfold.protein.chain import Chain
-from tetherfold.protein.geometry import unit_vectors
-from tetherfold.protein.residues import ATOM_NAMES, CA, RESIDUE_NAMES, C, O
+from tetherfold.protein.entry import Group
+from tetherfold.protein.labelled import CHAIN_NAMES, LabelledChain
+from tetherfold.protein.residues import RESIDUE_NAMES
 
 
-def write_pdb(path: Path, chain: Chain, b_factors: np.ndarray) -> None:
-    """Chain A, numbered from 1 along the sequence, with a B-factor for each residue."""
-    written = gemmi.Chain("A")
-    for position, (kind, xyz) in enumerate(zip(chain.types, chain.xyz), start=1):
-        atoms = dict(zip(ATOM_NAMES[kind], xyz))
-        if position == len(chain):
-            atoms["OXT"] = _terminal_oxygen(xyz)
-        residue = gemmi.Residue()
-        residue.name, residue.seqid = RESIDUE_NAMES[kind], gemmi.SeqId(position, " ")
-        for name, place in atoms.items():
-            if not np.isnan(place[0]):
-                atom = gemmi.Atom()
-                atom.name, atom.element = name, gemmi.Element(name[0])
-                atom.pos, atom.occ, atom.b_iso = (
-                    gemmi.Position(*place),
-                    1.0,
-                    b_factors[position - 1],
-                )
-                residue.add_atom(atom)
-        if len(residue):
-            written.add_residue(residue)
+def write_pdb(path: Path, *chains: Chain) -> None:
+    """As chains A, B and so on, each numbered from 1 along its sequence."""
+    write_text(path, format_pdb(list(map(LabelledChain.of, chains, CHAIN_NAMES))))
+
+
+def format_pdb(chains: Sequence[LabelledChain], ligands: Sequence[Group] = ()) -> str:
+    """If any chain's name is too long for the format, they are all lettered afresh."""
     structure = gemmi.Structure()
-    structure.add_model(gemmi.Model(1)).add_chain(written)
-    structure.setup_entities()
-    structure.entities[0].full_sequence = [RESIDUE_NAMES[kind] for kind in chain.types]
+    model, names = structure.add_model(gemmi.Model(1)), [chain.label for chain in chains]
+    letters = dict(zip(names, names if max(map(len, names)) == 1 else CHAIN_NAMES))
+    for chain in chains:
+        written = gemmi.Chain(letters[chain.label])
+        for position, atoms in chain.residues():
+            name, b_factor = RESIDUE_NAMES[chain.chain.types[position]], chain.b_factors[position]
+            rows = ((atom, atom[0], place) for atom, place in atoms)
+            written.add_residue(_residue(name, chain.numbers[position], rows, b_factor, "A"))
+        for group in (group for group in ligands if group.author_chain == chain.label):
+            own = zip(group.atoms, group.elements, np.reshape(group.xyz, (-1, 3)).tolist())
+            written.add_residue(_residue(group.name, group.number, own, 0.0, "H"))
+        model.add_chain(written)
+    structure.add_entity_types(True)
+    structure.assign_subchains()
+    structure.ensure_entities()
+    for chain, written in zip(chains, model):
+        if entity := structure.get_entity_of(written.get_polymer()):
+            entity.full_sequence = [RESIDUE_NAMES[kind] for kind in chain.chain.types]
+    structure.shorten_ccd_codes()
     # mkdssp refuses a file without a HEADER line.
-    write_text(path, f"{'HEADER    THEORETICAL MODEL':80}\n{structure.make_pdb_string()}")
+    return f"{'HEADER    THEORETICAL MODEL':80}\n{structure.make_pdb_string()}"
 
 
-def _terminal_oxygen(residue: np.ndarray) -> np.ndarray:
-    """The carbonyl oxygen, turned half way round the CA-C bond."""
-    axis, bond = unit_vectors(residue[C] - residue[CA]), residue[O] - residue[C]
-    return residue[C] + 2 * (bond @ axis) * axis - bond
+def _residue(
+    name: str,
+    number: str,
+    atoms: Iterable[tuple[str, str, list[float]]],
+    b_factor: float,
+    flag: str,
+) -> gemmi.Residue:
+    residue = gemmi.Residue()
+    residue.name, residue.seqid, residue.het_flag = name, gemmi.SeqId(number), flag
+    for atom_name, element, place in atoms:
+        atom = gemmi.Atom()
+        atom.name, atom.element = atom_name, gemmi.Element(element)
+        atom.pos, atom.occ, atom.b_iso = gemmi.Position(*place), 1.0, b_factor
+        residue.add_atom(atom)
+    return residue

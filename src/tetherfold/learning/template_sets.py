@@ -18,7 +18,7 @@ from tetherfold.protein.profile import EMISSIONS, Profile, to_costs
 from tetherfold.restraints.views import Structure, View, network_inputs
 from tetherfold.search import enrichment
 from tetherfold.search.learned_track import LearnedTrack
-from tetherfold.search.scoring import MATCH_THRESHOLD, Match, QueryScores
+from tetherfold.search.scoring import Match, QueryScores
 
 _TEMPLATE_COUNTS = {1: 0.14, 2: 0.08, 4: 0.14, 7: 0.19, 10: 0.45}
 _BLOCK, _POOL, _RESIDUES_A_QUERY = 8, 100, 240
@@ -75,7 +75,7 @@ class TemplateSets:
 
         def aligned(query: Query) -> tuple[QueryScores, list[Match]]:
             scores = self._tracks[has_profiles].for_query(query)
-            return scores, [scores.match(other, MATCH_THRESHOLD) for other in candidates]
+            return scores, [scores.match(other) for other in candidates]
 
         query = Query.of(profile, self._predictor)
         scores, matches = aligned(query)

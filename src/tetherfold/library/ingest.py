@@ -22,7 +22,9 @@ _MIN_RESOLVED = 10
 _load_profile = lru_cache(maxsize=4)(load_profile)  # an oligomer's chains share one
 
 
-def ingest(structures: Path, sources: list[Source], folder: Path) -> None:
+def ingest(
+    structures: Path, sources: list[Source], folder: Path, shortest: int = _MIN_RESOLVED
+) -> None:
     files, chains = [], []
     for source in sources:
         identity = {"path": source.path, "entry": source.name, "stamp": source.stamp}
@@ -32,7 +34,7 @@ def ingest(structures: Path, sources: list[Source], folder: Path) -> None:
             entry = read_entry(structures / source.path)
             _check_release(entry, source)
             file |= entry_columns(entry)
-            chains += _chain_rows(entry, source, file["rejects"])
+            chains += _chain_rows(entry, source, file["rejects"], shortest)
         except InputError as error:
             reason = str(error).removeprefix(f"{structures / source.path}: ")
             file["rejects"].append({"reason": reason})
@@ -46,7 +48,7 @@ def _check_release(entry: Entry, source: Source) -> None:
         raise InputError(f"released {released or 'at an unknown date'}, not before {limit}")
 
 
-def _chain_rows(entry: Entry, source: Source, rejects: list[Row]) -> list[Row]:
+def _chain_rows(entry: Entry, source: Source, rejects: list[Row], shortest: int) -> list[Row]:
     """Chains that are not selected are stored too, as partners in the entry's assemblies."""
     letters = [deposited.chain.name for deposited in entry.chains]
     for spelled in source.included:
@@ -59,7 +61,7 @@ def _chain_rows(entry: Entry, source: Source, rejects: list[Row]) -> list[Row]:
         selected = any(means_chain(spelled, letter, letters) for spelled in source.included)
         selected &= not any(means_chain(spelled, letter, letters) for spelled in source.excluded)
         profile = None
-        if selected and (problem := _unusable(deposited)):
+        if selected and (problem := _unusable(deposited, shortest)):
             rejects.append({"chain": name, "reason": problem})
             selected = False
         if selected:
@@ -77,13 +79,13 @@ def _chain_name(entry: str, letter: str, chains_in_file: int) -> str:
     return entry if chains_in_file == 1 and names_a_chain else f"{entry}_{letter}"
 
 
-def _unusable(deposited: DepositedChain) -> str | None:
+def _unusable(deposited: DepositedChain, shortest: int) -> str | None:
     chain = deposited.chain
     if len(chain) > MAX_LENGTH:
         return f"{len(chain):,} residues; the limit is {MAX_LENGTH:,}"
     known = sum(letter != "X" for letter, seen in zip(chain.sequence, chain.resolved) if seen)
-    if known < _MIN_RESOLVED:
-        return f"only {known} resolved residues of known type; a template needs {_MIN_RESOLVED}"
+    if known < shortest:
+        return f"only {known} resolved residues of known type; a template needs {shortest}"
     return None
 
 

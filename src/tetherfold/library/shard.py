@@ -1,6 +1,6 @@
 """An immutable piece of a library: Arrow files, mapped into memory and read a row at a time."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ import pyarrow as pa
 from tetherfold.formats.files import replacing
 from tetherfold.library.tracks import Group, group_of, groups
 from tetherfold.protein.chain import Chain
-from tetherfold.protein.entry import DepositedChain, Entry
+from tetherfold.protein.entry import AssemblyPart, DepositedChain, Entry, Experiment
+from tetherfold.protein.entry import Group as OtherAtoms
 from tetherfold.protein.profile import FIELDS, Profile
 from tetherfold.protein.residues import SLOTS
 
@@ -135,10 +136,34 @@ class Shard:
             _write(self.folder / group.file_name, self._group(group))
 
     def chain(self, row: int) -> Chain:
+        name, sequence = (self.chains[column][row].as_py() for column in ("chain", "sequence"))
+        return Chain(name, sequence, self._by_slot("xyz", row, 3))
+
+    def _by_slot(self, column: str, row: int, width: int) -> np.ndarray:
         present = (_values(self.chains, "slots", row)[:, None] & _SLOT_BITS) > 0
-        xyz = np.full((*present.shape, 3), np.nan)
-        xyz[present] = _values(self.chains, "xyz", row).reshape(-1, 3)
-        return Chain(self.chains["chain"][row].as_py(), self.chains["sequence"][row].as_py(), xyz)
+        values = np.full((*present.shape, width), np.nan)
+        values[present] = _values(self.chains, column, row).reshape(-1, width)
+        return values
+
+    def b_factors(self, row: int) -> np.ndarray:
+        return self._by_slot("b_factors", row, 1)[..., 0]
+
+    def deposited(self, row: int) -> DepositedChain:
+        labels = "author_name", "label_name", "residue_names", "residue_numbers"
+        given = {label: self.chains[label][row].as_py() for label in labels}
+        return DepositedChain(self.chain(row), b_factors=self.b_factors(row), **given)
+
+    def entry(self, row: int) -> Entry:
+        """All that was read from the file of the chain in this row."""
+        path = self.chains["path"][row].as_py()
+        (file,) = self.files.slice(self.files["path"].to_pylist().index(path), 1).to_pylist()
+        rows = (k for k, other in enumerate(self.chains["path"].to_pylist()) if other == path)
+        return Entry(
+            Experiment(**{field.name: file[field.name] for field in fields(Experiment)}),
+            list(map(self.deposited, rows)),
+            [OtherAtoms(**group) for group in file["groups"] or []],
+            [AssemblyPart(**part) for part in file["assemblies"] or []],
+        )
 
     def profile(self, row: int) -> Profile:
         sequence = self.chains["sequence"][row].as_py()

@@ -12,7 +12,9 @@ from tetherfold.library.manifest import read_manifest
 from tetherfold.library.shard import Shard
 from tetherfold.protein.alphabets import ALPHABETS
 from tetherfold.protein.chain import Chain
+from tetherfold.protein.entry import DepositedChain, Entry
 from tetherfold.protein.profile import Profile
+from tetherfold.protein.residues import CA
 
 
 class Library:
@@ -53,6 +55,36 @@ class Library:
     def chain(self, name: str) -> Chain:
         shard, row = self.locate(name)
         return shard.chain(row)
+
+    def deposited(self, name: str) -> DepositedChain:
+        shard, row = self.locate(name)
+        return shard.deposited(row)
+
+    def entry(self, name: str) -> Entry:
+        shard, row = self.locate(name)
+        return shard.entry(row)
+
+    def trusted_chain(self, name: str) -> Chain:
+        """Of a predicted structure, only the residues whose pLDDT is at least 50.
+
+        Files do not say what their B-factors are. But buried residues have the highest pLDDT, and
+        the lowest true B-factors.
+        """
+        shard, row = self.locate(name)
+        chain, values = shard.chain(row), shard.b_factors(row)[:, CA]
+        known = values[chain.resolved]
+        if name not in self._measured and known.std() > 0 and 0 <= known.min() < known.max() <= 100:
+            values *= 100 if known.max() <= 1 else 1
+            burial = self.burial(name)[chain.resolved] * 1.0
+            agreement = np.cov(known, burial)[0, 1] - 0.2 * known.std() * burial.std()
+            if agreement > 0 and np.nanmax(values) > 70:
+                chain.xyz[values < 50] = np.nan
+        return chain
+
+    @cached_property
+    def _measured(self) -> set[str]:
+        is_experiment = ~pl.col("method").str.contains("(?i)theor|predict|model").fill_null(True)
+        return set(self.index.filter(is_experiment | pl.col("resolution").is_not_null())["chain"])
 
     def profile(self, name: str) -> Profile:
         shard, row = self.locate(name)

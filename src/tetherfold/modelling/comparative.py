@@ -1,128 +1,193 @@
-"""One target from its profile and candidate templates to ranked models."""
+"""One target from its profiles and candidate templates to ranked models."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from tetherfold.hashing import digest
-from tetherfold.modelling.embedding import embedded_backbone
-from tetherfold.modelling.protocol import LOOSENING, PACKING_ONLY, REFINEMENT, Modeller, Stage
-from tetherfold.modelling.stereochemistry import Stereochemistry
-from tetherfold.modelling.threading import thread
-from tetherfold.modelling.torsion_maps import likeliest_torsions, mixture_maps, torsion_maps
-from tetherfold.profiles.query import Query
-from tetherfold.protein.chain import Chain
+from tetherfold.modelling import ligands
+from tetherfold.modelling.assembly import docked
+from tetherfold.modelling.atom_statistics import Chemistry
+from tetherfold.modelling.consensus import consensus
+from tetherfold.modelling.ensemble import Ensemble
+from tetherfold.modelling.filling import filled, known_atoms
+from tetherfold.modelling.layout import Brief, Layout, has_new_knot
+from tetherfold.modelling.model import Model
+from tetherfold.modelling.problem import Problem
+from tetherfold.modelling.protocol import PACKING_ONLY, REFINEMENT, Modeller
+from tetherfold.modelling.rebuild import RebuildAndRefine
+from tetherfold.modelling.rosetta import rosetta_relax
+from tetherfold.modelling.subunit import Subunit
+from tetherfold.modelling.undertaker.search import breakdown, evolve
+from tetherfold.modelling.untying import untied
 from tetherfold.protein.residues import CA
-from tetherfold.restraints.confidence import expected_lddt
 from tetherfold.restraints.conformations import conformations
-from tetherfold.restraints.features import Template
 from tetherfold.restraints.parameters import RestraintParameters
-from tetherfold.restraints.prediction import Prediction, RestraintPredictor
+from tetherfold.restraints.prediction import RestraintPredictor
 from tetherfold.restraints.selection import Candidate, complementary
-from tetherfold.restraints.tables import DistanceMixtures
-from tetherfold.settings import Preset, Protocol, RestraintSettings
+from tetherfold.settings import MethodSettings
+
+_TEMPLATE_SHARES = {"fast": 0.4, "default": 1, "thorough": 1}
+_STAGES = {"fast": (REFINEMENT[0], REFINEMENT[-1]), "default": REFINEMENT, "thorough": REFINEMENT}
+_NETWORK_WEIGHT = 0.2
+_OPINIONS, _KEPT_CANDIDATES = 8, 0.65
+_CONTROLS = "unrestrained", "threaded"
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """`prediction` is there if the restraints came from it."""
+class Attempt:
+    """All that building one conformation starts from."""
 
-    chain: Chain
-    residue_plddts: np.ndarray
-    plddt: float
-    templates: list[Template]
-    restraints: DistanceMixtures
-    prediction: Prediction | None
-
-
-@dataclass(frozen=True)
-class Effort:
-    """`share` is the part of the allowed number of templates that is used."""
-
-    share: float
-    stages: tuple[Stage, ...]
-
-
-EFFORTS = {
-    "fast": Effort(0.4, (REFINEMENT[0], REFINEMENT[-1])),
-    "default": Effort(1, REFINEMENT),
-    "thorough": Effort(1, (LOOSENING, *REFINEMENT, *REFINEMENT[1:], *REFINEMENT[1:])),
-}
-_NETWORK_WEIGHT = 0.5
+    layout: Layout
+    subunits: list[Subunit]
+    problem: Problem
+    modeller: Modeller
 
 
 @dataclass(frozen=True, eq=False)
 class Method:
+    """A result depends on the brief and the seed, and on no other target."""
+
     parameters: RestraintParameters
     predictor: RestraintPredictor
-    stereochemistry: Stereochemistry
-    settings: RestraintSettings
-    most_templates: int
-    preset: Preset
-    protocol: Protocol
-    seed: int
+    chemistry: Chemistry
+    settings: MethodSettings
 
-    def models(self, name: str, query: Query, candidates: list[Candidate]) -> list[Model]:
-        """One for each conformation that the templates show, the most confident first.
+    def can_model(self, brief: Brief) -> bool:
+        """Only the protocols that search can do without a template, and only for one chain."""
+        model = self.settings.model
+        searches = model.protocol == "undertaker" or (
+            (model.preset, model.protocol) == ("thorough", "restrained")
+        )
+        return all(brief.candidates) or (searches and len(brief.chains) == 1)
 
-        The result depends on the arguments and the seed, and on no other target.
+    def models(self, brief: Brief, ensemble: Ensemble | None = None) -> list[Model]:
+        """The most confident first, of one for each conformation that the templates show.
+
+        From the `rebuild` protocol they are instead the centres of an ensemble, which may be given.
         """
-        groups = conformations([candidate.view for candidate in candidates])
-        built = [self._model(name, query, [candidates[k] for k in group]) for group in groups]
+        if self.settings.model.protocol == "rebuild" and not brief.control.fill:
+            return list(self._centres(brief, ensemble))
+        built = [self._model(self.attempt(state)) for state in self.states(brief)]
         return sorted(built, key=lambda model: -model.plddt)
 
-    def _model(self, name: str, query: Query, candidates: list[Candidate]) -> Model:
-        sequence = query.profile.sequence
-        random = np.random.default_rng([self.seed, int(digest(sequence), 16)])
-        count = math.ceil(EFFORTS[self.preset].share * self.most_templates)
-        chosen = complementary(candidates, count)
-        templates = [candidate.template for candidate in chosen]
+    def states(self, brief: Brief) -> list[Brief]:
+        """One for each conformation. A complex has one, as has a structure that is being filled."""
+        (candidates, *others), (pinned, *_) = brief.candidates, brief.pinned
+        if others or brief.control.fill or not candidates:
+            return [brief]
+        return [
+            replace(
+                brief, candidates=[[candidates[k] for k in group]], pinned=[pinned and len(group)]
+            )
+            for group in conformations([candidate.view for candidate in candidates], pinned > 0)
+        ]
+
+    def subunits(self, brief: Brief) -> list[Subunit]:
+        return [self._subunit(brief, k, own) for k, own in enumerate(brief.candidates)]
+
+    def attempt(self, brief: Brief) -> Attempt:
+        layout, random = Layout(brief), np.random.default_rng(self._seed(brief))
+        _ = layout.evidence, layout.ligands  # a mistake in either is found before any work
+        subunits = self.subunits(brief)
+        parts = [self._problem(brief, k, subunit, random) for k, subunit in enumerate(subunits)]
+        problem = layout.problem(parts)
+        return Attempt(layout, subunits, problem, Modeller(problem.system, self.chemistry, random))
+
+    def sampler(self, attempt: Attempt) -> RebuildAndRefine:
+        seed = self._seed(attempt.layout.brief)
+        return RebuildAndRefine(attempt.problem, self.chemistry, self.settings.ensemble, seed)
+
+    def _seed(self, brief: Brief) -> tuple[int, int]:
+        sequences = ":".join(query.profile.sequence for query in brief.queries)
+        return self.settings.seed, int(digest(sequences), 16)
+
+    def _subunit(self, brief: Brief, k: int, candidates: list[Candidate]) -> Subunit:
+        settings, query, pinned = self.settings.restraints, brief.queries[k], brief.pinned[k]
+        count = math.ceil(
+            _TEMPLATE_SHARES[self.settings.model.preset] * self.settings.most_templates
+        )
+        chosen = candidates[:pinned] + complementary(candidates[pinned:], max(count - pinned, 0))
         prediction = self.predictor(query, [candidate.view for candidate in chosen])
-        uses_network = self.settings.source == "network" and self.protocol == "restrained"
-        if uses_network:
-            restraints = prediction.restraints(self.settings.min_separation or 1)
-            xyz = self._from_network(prediction, restraints, templates, random)
+        is_control = self.settings.model.protocol in _CONTROLS
+        if uses_network := not chosen or (settings.source == "network" and not is_control):
+            restraints = prediction.restraints(settings.min_separation or 1)
         else:
-            restraints = self.parameters.restraints(query.types, templates, self.settings)
-            xyz = self._from_thread(query, restraints, templates, random)
-        confidence = expected_lddt(prediction, xyz[:, CA])
-        return Model(
-            Chain(name, sequence, xyz),
-            *confidence,
-            templates,
-            restraints,
-            prediction if uses_network else None,
-        )
+            restraints = self.parameters.restraints(
+                query.types, [c.template for c in chosen], settings
+            )
+        return Subunit(query, chosen, prediction, restraints, uses_network)
 
-    def _from_thread(
-        self,
-        query: Query,
-        restraints: DistanceMixtures,
-        templates: list[Template],
-        random: np.random.Generator,
-    ) -> np.ndarray:
-        weight = self.settings.weight if self.protocol == "restrained" else 0.0
-        start = thread(query.types, templates, random)
-        maps = torsion_maps(query.types, query.predicted["bystroff"], self.stereochemistry)
-        modeller = Modeller(
-            query.types, start, self.stereochemistry, maps, restraints, weight, random
-        )
-        stages = PACKING_ONLY if self.protocol == "threaded" else EFFORTS[self.preset].stages
-        return modeller.build(modeller.close(start.xyz), stages)
+    def _problem(
+        self, brief: Brief, k: int, subunit: Subunit, random: np.random.Generator
+    ) -> Problem:
+        weight = self.settings.restraints.weight * (_NETWORK_WEIGHT if subunit.uses_network else 1)
+        weight *= self.settings.model.protocol not in _CONTROLS
+        return subunit.problem(self.chemistry, weight, brief.fragments[k], random)
 
-    def _from_network(
-        self,
-        prediction: Prediction,
-        restraints: DistanceMixtures,
-        templates: list[Template],
-        random: np.random.Generator,
-    ) -> np.ndarray:
-        types, cis = prediction.types, prediction.cis > 0.5
-        start = replace(thread(types, templates, random), cis=cis)
-        maps = mixture_maps(types, prediction.torsions, self.stereochemistry)
-        weight = _NETWORK_WEIGHT * self.settings.weight
-        modeller = Modeller(types, start, self.stereochemistry, maps, restraints, weight, random)
-        torsions = np.column_stack([likeliest_torsions(maps), np.where(cis, 0, np.pi)])
-        backbone = embedded_backbone(prediction, torsions, start.xyz[:, CA])
-        return modeller.build(backbone, EFFORTS[self.preset].stages)
+    def _model(self, attempt: Attempt) -> Model:
+        problem, modeller, brief = attempt.problem, attempt.modeller, attempt.layout.brief
+        preset, protocol = self.settings.model.preset, self.settings.model.protocol
+        if brief.control.fill:
+            sites = ligands.placed(
+                attempt.layout.ligands, known := known_atoms(attempt.layout.placements)
+            )
+            modeller = ligands.around(modeller, sites) if sites else modeller
+            return attempt.layout.model(
+                attempt.subunits, modeller, filled(modeller, problem, known), sites
+            )
+        if protocol == "undertaker" or not all(brief.candidates):
+            outcome = evolve(problem, modeller, self.settings.undertaker)
+            model, xyz = self._finished(attempt, modeller.build(outcome.pool[0].xyz, REFINEMENT))
+            tables = {"costs": breakdown(outcome.costs, xyz), "operators": outcome.operators}
+            return replace(model, tables=model.tables | tables)
+        xyz = docked(modeller, problem.draft) if len(modeller.system.chains) > 1 else problem.draft
+        xyz = modeller.relax(xyz, PACKING_ONLY if protocol == "threaded" else _STAGES[preset])
+        if (preset, protocol) == ("thorough", "restrained"):
+            xyz = consensus(modeller, [xyz, *self._opinions(attempt)])
+        return self._finished(attempt, modeller.repaired(xyz))[0]
+
+    def _opinions(self, attempt: Attempt) -> Iterator[np.ndarray]:
+        """Models from random subsets of the candidates."""
+        brief, random = attempt.layout.brief, attempt.modeller.random
+        for _ in range(_OPINIONS):
+            parts = []
+            for k, (own, pinned) in enumerate(zip(brief.candidates, brief.pinned)):
+                kept = [
+                    c
+                    for rank, c in enumerate(own)
+                    if rank < pinned or random.random() < _KEPT_CANDIDATES
+                ]
+                same = len(kept) in (0, len(own))
+                subunit = attempt.subunits[k] if same else self._subunit(brief, k, kept)
+                parts.append(self._problem(brief, k, subunit, random))
+            problem = attempt.layout.problem(parts)
+            yield replace(attempt.modeller, system=problem.system).relax(problem.draft, REFINEMENT)
+
+    def _centres(self, brief: Brief, ensemble: Ensemble | None) -> Iterator[Model]:
+        attempt = self.attempt(self.states(brief)[0])
+        sampler = self.sampler(attempt)
+        ensemble = ensemble or sampler.whole()
+        modeller = replace(attempt.modeller, system=sampler.system("relax"))
+        for cluster in ensemble.centres():
+            xyz = modeller.repaired(ensemble.atoms(cluster[0], modeller.kinematics()))
+            model = self._finished(replace(attempt, modeller=modeller), xyz)[0]
+            facts = {"member": ensemble.member[cluster[:1]], "size": [len(cluster)]}
+            table = pl.DataFrame(facts | {"energy": ensemble.energy[cluster[:1]].round(1)})
+            yield replace(model, tables=model.tables | {"cluster": table}, ensemble=ensemble)
+
+    def _finished(self, attempt: Attempt, xyz: np.ndarray) -> tuple[Model, np.ndarray]:
+        """The model, and all its atoms, of which it may hide the tails."""
+        layout, modeller = attempt.layout, attempt.modeller
+        for k, span in zip(layout.subunits, modeller.system.chains):
+            if has_new_knot(attempt.subunits[k], xyz[span, CA]):
+                xyz = untied(modeller, xyz, span)
+        if device := self.settings.model.rosetta:
+            xyz = rosetta_relax(modeller.system, xyz, device == "gpu", self.settings.seed)
+        if sites := ligands.placed(layout.ligands, xyz):
+            modeller = ligands.around(modeller, sites)
+            xyz = ligands.fitted_around(modeller, xyz)
+        return layout.model(attempt.subunits, modeller, xyz, sites), xyz

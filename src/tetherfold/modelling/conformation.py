@@ -58,6 +58,10 @@ class Kinematics:
             [xyz[:, CA], _ROTATION_SCALE * turns, _TORSION_SCALE * np.nan_to_num(free)]
         )
 
+    @staticmethod
+    def with_chis(variables: np.ndarray, chis: np.ndarray) -> np.ndarray:
+        return np.hstack([variables[:, : _TORSION + 1], _TORSION_SCALE * np.nan_to_num(chis)])
+
     def atoms(self, variables: np.ndarray) -> np.ndarray:
         xyz = np.full((len(variables), SLOTS, 3), np.nan)
         _build(variables, self.types, self.atom_counts, self.offsets, xyz)

@@ -1,7 +1,11 @@
 """A target's fragments, less those that its residues could not adopt."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
+from tetherfold.modelling.problem import Fragments
 from tetherfold.modelling.stereochemistry import (
     RAMACHANDRAN_BINS,
     Stereochemistry,
@@ -14,6 +18,7 @@ from tetherfold.search.fragments import Fragfinder
 
 _IMPROBABLE = 7.0  # -ln P from the peak of a residue's Ramachandran map
 _SURPLUS = 1.5
+_USED = 50
 
 
 def pick_fragments(
@@ -33,3 +38,26 @@ def pick_fragments(
     fits = allowed[residues, phi, psi] & (before_proline[residues] | is_trans)
     order = np.argsort(~fits.all(axis=2) | (places < 0), axis=1, kind="stable")
     return np.take_along_axis(places, order[:, :count], axis=1)
+
+
+def fragment_torsions(
+    finder: Callable[[], Fragfinder | None], stereochemistry: Stereochemistry, query: Query
+) -> Fragments:
+    """Each size is searched for when it is first asked for."""
+
+    @cache
+    def torsions(size: int, generic: bool = False) -> np.ndarray:
+        found = np.full((len(query), _USED, size, 3), np.nan)
+        if library := finder():
+            if generic:
+                places = library.generic(query.types, size, _USED)
+            else:
+                places = pick_fragments(library, stereochemistry, query, size, _USED)
+            # Where there are too few, they are repeated.
+            counts = (places >= 0).sum(axis=1, keepdims=True).clip(min=1)
+            places = np.take_along_axis(places, np.arange(_USED) % counts, axis=1)[..., None]
+            values = library.torsions[places.clip(0) + np.arange(size)]
+            found[: len(places)] = np.where(places[..., None] < 0, np.nan, values)
+        return found
+
+    return torsions

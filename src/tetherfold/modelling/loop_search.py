@@ -16,7 +16,7 @@ from tetherfold.modelling.topology import (
     N_CA_LENGTH,
 )
 from tetherfold.protein.geometry import C_O_LENGTH
-from tetherfold.protein.residues import CA, CB, C, N, O
+from tetherfold.protein.residues import CA, C, N, O
 from tetherfold.protein.vectors import (
     Vector,
     bond_offset,
@@ -32,7 +32,8 @@ from tetherfold.protein.vectors import (
     unit,
 )
 
-ATOMS = CB + 1
+CENTROID = O + 1
+ATOMS = CENTROID + 1
 PHI, PSI, OMEGA = range(3)
 
 _CLOSURE_SWEEPS = 12
@@ -40,6 +41,7 @@ _ALLOWED = 4.5  # closing never takes a residue further up its Ramachandran map 
 _CLOSURE, _GUIDE, _LEASH = 6.0, 0.25, 0.2
 _CLASH, _CONTACT, _HYDROGEN_BOND, _HELIX = 1.5, 0.12, 0.4, 0.5
 _HOT, _COLD = 3.0, 0.5
+_FRAGMENT_MOVES = 0.7
 
 
 class Stretch(NamedTuple):
@@ -52,7 +54,7 @@ class Stretch(NamedTuple):
     torsions: np.ndarray  # φ, ψ and preceding ω to start from
     maps: np.ndarray  # -ln P(φ, ψ)
     cumulative: np.ndarray  # the same as running sums of P
-    radii: np.ndarray  # of N, CA, C, O and CB
+    radii: np.ndarray  # of N, CA, C, O and the centroid
     apolar: np.ndarray
     guide: np.ndarray  # where a template put each CA
     leash: np.ndarray  # a point, and how far from it the last residue may end
@@ -60,6 +62,9 @@ class Stretch(NamedTuple):
     restrained: np.ndarray  # rows of residue and slot in the stretch, and row of `curves`
     partners: np.ndarray
     curves: np.ndarray
+    weight: float  # of the curves
+    centroids: np.ndarray  # in each residue's frame
+    fragments: np.ndarray  # torsions of three residues, several times for each start
 
 
 @helper
@@ -155,14 +160,15 @@ def _axes(residue: np.ndarray) -> tuple[Vector, Vector, Vector]:
 
 
 @helper
-def _realise(stems: np.ndarray, torsions: np.ndarray, maps: np.ndarray, xyz: np.ndarray) -> None:
+def _realise(stretch: Stretch, torsions: np.ndarray, xyz: np.ndarray) -> None:
     """Build the stretch from whichever stems it has, closing it if it has both."""
+    stems = stretch.stems
     has_left, has_right = not np.isnan(stems[0, 0, 0]), not np.isnan(stems[1, 0, 0])
     for slot in range(C + 1):
         store(xyz[0], slot, point(stems[0 if has_left else 1], slot))
     _grow(torsions, xyz)
     if has_left and has_right:
-        _close(torsions, maps, stems[1], xyz)
+        _close(torsions, stretch.maps, stems[1], xyz)
     elif has_right:
         origin, (a, b, c), (x, y, z) = point(xyz[-1], CA), _axes(xyz[-1]), _axes(stems[1])
         for i in range(len(xyz)):
@@ -175,7 +181,8 @@ def _realise(stems: np.ndarray, torsions: np.ndarray, maps: np.ndarray, xyz: np.
     for i in range(1, len(xyz) - 1):
         n, ca, c = point(xyz[i], N), point(xyz[i], CA), point(xyz[i], C)
         store(xyz[i], O, place(n, ca, c, bond_offset(C_O_LENGTH, 2.1, torsions[i, PSI] + math.pi)))
-        store(xyz[i], CB, place(c, n, ca, bond_offset(1.53, 1.93, -2.14)))
+        offset = -stretch.centroids[i, 0], stretch.centroids[i, 1], -stretch.centroids[i, 2]
+        store(xyz[i], CENTROID, place(n, c, ca, offset))
 
 
 @helper
@@ -211,7 +218,7 @@ def _cost(stretch: Stretch, torsions: np.ndarray, xyz: np.ndarray) -> float:
             )
         for a in range(ATOMS):
             atom, radius, polarity = point(xyz[i], a), stretch.radii[i, a], _polarity(a)
-            apolar = stretch.apolar[i] * (a == CB)
+            apolar = stretch.apolar[i] * (a == CENTROID)
             for k in range(around.shape[1]):
                 squared = squared_distance(atom, (around[0, k], around[1, k], around[2, k]))
                 cost += _contact(
@@ -220,14 +227,14 @@ def _cost(stretch: Stretch, torsions: np.ndarray, xyz: np.ndarray) -> float:
             for j in range(i + 3, last):
                 for b in range(ATOMS):
                     squared = squared_distance(atom, point(xyz[j], b))
-                    both = apolar * stretch.apolar[j] * (b == CB)
+                    both = apolar * stretch.apolar[j] * (b == CENTROID)
                     cost += _contact(
                         squared, radius + stretch.radii[j, b], both, polarity * _polarity(b)
                     )
     for k in range(len(stretch.restrained)):
         atom = point(xyz[stretch.restrained[k, 0]], stretch.restrained[k, 1])
         distance = math.sqrt(squared_distance(atom, point(stretch.partners, k)))
-        cost += curve_at(stretch.curves, stretch.restrained[k, 2], distance)[0]
+        cost += stretch.weight * curve_at(stretch.curves, stretch.restrained[k, 2], distance)[0]
     tether = stretch.leash[0], stretch.leash[1], stretch.leash[2]
     slack = stretch.leash[3] - math.sqrt(squared_distance(point(xyz[last - 1], CA), tether))
     return cost + _LEASH * min(slack, 0.0) ** 2
@@ -266,6 +273,10 @@ def anneal(stretch: Stretch, chances: np.ndarray, results: np.ndarray, costs: np
                 for k in range(1, size - 1):
                     if np.isnan(trial[k, PHI] + trial[k, PSI]) or run % 2:
                         _draw(stretch.cumulative[k], bins, chances[run, k % steps, 4:], trial[k])
+            elif chance[6] < _FRAGMENT_MOVES and stretch.fragments.shape[1]:
+                fragment = stretch.fragments[i, int(chance[0] * stretch.fragments.shape[1])]
+                for k in range(min(3, size - 1 - i) * (not np.isnan(fragment[0, 0]))):
+                    trial[i + k, PHI], trial[i + k, PSI] = fragment[k, PHI], fragment[k, PSI]
             elif chance[4] < 0.15:
                 for k in range(i, min(i + 2 + int(3 * chance[5]), size - 1)):
                     trial[k, PHI], trial[k, PSI] = -1.1, -0.72
@@ -276,7 +287,7 @@ def anneal(stretch: Stretch, chances: np.ndarray, results: np.ndarray, costs: np
                 _draw(stretch.cumulative[i], bins, chance, trial[i])
                 if chance[4] > 0.7 and i + 2 < size:
                     _draw(stretch.cumulative[i + 1], bins, chances[run, step - 1, 4:], trial[i + 1])
-            _realise(stretch.stems, trial, stretch.maps, xyz)
+            _realise(stretch, trial, xyz)
             trial_cost = _cost(stretch, trial, xyz)
             temperature = _HOT * (_COLD / _HOT) ** (step / steps)
             if trial_cost < cost - temperature * math.log(1 - chance[7]):

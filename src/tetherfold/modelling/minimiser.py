@@ -17,15 +17,11 @@ _PATIENCE = 20
 _TOLERANCE_PER_RESIDUE = 1e-3
 
 
-def evaluate(
-    kinematics: Kinematics, terms: list[tuple[Term, float]], variables: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The cost, and its gradient with respect to the variables."""
-    xyz = kinematics.atoms(variables)
+def evaluate(terms: list[tuple[Term, float]], xyz: np.ndarray) -> tuple[float, np.ndarray]:
+    """The cost, and its gradient with respect to the atoms."""
     on_atoms = np.zeros(xyz.shape)
     atoms, pulls = xyz.reshape(-1, 3), on_atoms.reshape(-1, 3)
-    cost = sum(term(atoms, pulls, float(weight)) for term, weight in terms if weight)
-    return cost, kinematics.gradient(variables, xyz, on_atoms)
+    return sum(term(atoms, pulls, float(weight)) for term, weight in terms if weight), on_atoms
 
 
 def minimise(
@@ -36,14 +32,15 @@ def minimise(
     movable: np.ndarray | None = None,
 ) -> np.ndarray:
     """The atoms after at most `steps` steps, in which only the `movable` residues move."""
+    rows = slice(None) if movable is None else np.flatnonzero(movable)
+    moving = Kinematics(kinematics.types[rows], kinematics.atom_counts[rows], kinematics.offsets)
+    variables, xyz = moving.variables(xyz[rows]), xyz.copy()
 
     def cost_and_gradient(variables: np.ndarray) -> tuple[float, np.ndarray]:
-        cost, gradient = evaluate(kinematics, terms, variables)
-        if movable is not None:
-            gradient[~movable] = 0
-        return cost, gradient.ravel()
+        xyz[rows] = atoms = moving.atoms(variables)
+        cost, on_atoms = evaluate(terms, xyz)
+        return cost, moving.gradient(variables, atoms, on_atoms[rows]).ravel()
 
-    variables = kinematics.variables(xyz)
     cost, gradient = cost_and_gradient(variables)
     moves, changes = np.zeros((2, _HISTORY, variables.size))
     costs, remembered = [cost], 0
@@ -62,9 +59,12 @@ def minimise(
         )
         variables, cost, gradient = trial, trial_cost, trial_gradient
         costs.append(cost)
-        if len(costs) > _PATIENCE and costs[-_PATIENCE] - cost < _TOLERANCE_PER_RESIDUE * len(xyz):
+        if len(costs) > _PATIENCE and costs[-_PATIENCE] - cost < _TOLERANCE_PER_RESIDUE * len(
+            variables
+        ):
             break
-    return kinematics.atoms(variables)
+    xyz[rows] = moving.atoms(variables)
+    return xyz
 
 
 @helper

@@ -1,25 +1,30 @@
-"""Choose side-chain rotamers on a fixed backbone."""
+"""Choose side chains on a fixed backbone, by belief propagation."""
 
 import math
 
 import numpy as np
 
-from tetherfold.compiled import kernel
-from tetherfold.modelling.conformation import Kinematics, measure_torsions
-from tetherfold.modelling.stereochemistry import ROTAMER_BINS, Stereochemistry, angle_bins
-from tetherfold.modelling.terms.atom_classes import CONTACT_SQUARED, DEPTH, REACH, contact_cost
-from tetherfold.modelling.terms.nonbonded import contact_scale
+from tetherfold.compiled import helper, kernel
+from tetherfold.modelling.rotamers import Options
+from tetherfold.modelling.terms.atom_classes import (
+    CONTACT_SQUARED,
+    REACH,
+    contact_cost,
+    contact_scale,
+    table_place,
+    table_start,
+)
+from tetherfold.modelling.terms.nonbonded import Residues, near_residues
 from tetherfold.modelling.topology import CHI_COUNTS, TORSION_SLOTS
-from tetherfold.protein.geometry import backbone_torsions, beta_carbons, distances
-from tetherfold.protein.residues import ATOM_COUNTS, CA, CB, CYS, SLOTS
-from tetherfold.protein.vectors import point, squared_distance, store
+from tetherfold.protein.geometry import beta_carbons, distances
+from tetherfold.protein.residues import CA, CB, CYS, SLOTS
+from tetherfold.protein.vectors import accumulate, point, squared_distance
 from tetherfold.restraints.tables import AngularMixtures
 
-_COST_WINDOW = 5.0
-_INHERITED_BONUS = 1.5
-_INHERITED_SPREAD = 0.17
-_STIFFNESS = 2.0
-_TEMPERATURES = np.geomspace(2.0, 0.05, 12)
+STIFFNESS = 1.0
+_MOST_KEPT, _KEPT_WITHIN = 24, 7.0
+_TEMPERATURES = np.array([1.0] * 8 + [0.8, 0.6, 0.5, 0.4])
+_WORST_PAIR = 25.0
 _BRIDGE_CB, _CLUSTER_CB = 4.7, 6.0
 
 
@@ -38,105 +43,200 @@ def find_disulfides(types: np.ndarray, xyz: np.ndarray) -> np.ndarray:
 
 
 def pack(
-    types: np.ndarray,
-    xyz: np.ndarray,
-    classes: np.ndarray,
-    inherited: np.ndarray,
-    stereochemistry: Stereochemistry,
-    random: np.random.Generator,
-    movable: np.ndarray | None = None,
+    residues: Residues, options: Options, extra: np.ndarray | float, table: np.ndarray
 ) -> tuple[np.ndarray, AngularMixtures]:
-    """All atoms, and restraints that hold each χ in its well.
+    """All atoms, and restraints that hold each χ in its well. `extra` is added to each option's cost."""
+    backbone, owners = options.xyz[options.starts[:-1]], options.owners
+    # A residue with one option is part of the surroundings.
+    present = np.where(np.diff(options.starts) > 1, CB + 1, SLOTS).clip(max=residues.counts)
+    costs = options.costs + extra + option_costs(residues, options, backbone, present, table)
+    costs -= np.minimum.reduceat(costs, options.starts[:-1])[owners]
+    order = np.lexsort((costs, owners))
+    kept = order[
+        (np.arange(len(order)) - options.starts[owners] < _MOST_KEPT)
+        & (costs[order] < _KEPT_WITHIN)
+    ]
+    starts = np.searchsorted(owners[kept], np.arange(len(backbone) + 1))
+    pairs = _neighbours(options, backbone)
+    pairs = pairs[(pairs[:, 0] < pairs[:, 1]) & (present < residues.counts)[pairs].all(axis=1)]
+    blocks = np.cumsum(np.append(0, np.diff(starts)[pairs].prod(axis=1)))
+    between = _pair_costs(residues, options.xyz[kept], starts, pairs, blocks, table)
+    chosen = kept[_likeliest(costs[kept], starts, pairs, blocks, between)]
 
-    `inherited` has a template's χ1 to χ4 for conserved residues, else NaN; they are favoured.
-    Residues that are not `movable` keep the side chains they have.
+    types = residues.types
+    rows, chi = np.nonzero(np.arange(4) < CHI_COUNTS[types, None])
+    means, spreads = (values[chosen][rows, chi, None] for values in (options.chis, options.spreads))
+    corners = rows[:, None] * SLOTS + TORSION_SLOTS[types[rows], chi + 1]
+    return options.xyz[chosen], AngularMixtures(corners, means, spreads**-2, np.ones_like(means))
+
+
+def option_costs(
+    residues: Residues,
+    options: Options,
+    xyz: np.ndarray,
+    present: np.ndarray,
+    table: np.ndarray,
+    pulls: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each option's cost among the first `present` atoms of every residue.
+
+    Given `pulls`, the result is instead the gradient by the table of the costs so weighted.
     """
-    phi_psi = np.nan_to_num(backbone_torsions(xyz)[:, :2], nan=-1.2)
-    free = measure_torsions(types, xyz)
-    options = []
-    for i, (kind, (phi, psi)) in enumerate(zip(types, angle_bins(phi_psi, ROTAMER_BINS))):
-        if movable is not None and not movable[i]:
-            options.append(np.array([[i, 0, *free[i, 1:], *[_INHERITED_SPREAD] * 4]]))
-            continue
-        library = stereochemistry.rotamers[kind]
-        costs = library.costs[:, phi, psi] - library.costs[:, phi, psi].min()
-        table = np.column_stack([np.full(len(costs), i), costs, library.chis, library.spreads])
-        options.append(table[costs < _COST_WINDOW])
-        if CHI_COUNTS[kind] and not np.isnan(inherited[i, : CHI_COUNTS[kind]]).any():
-            options.append(
-                np.array([[i, -_INHERITED_BONUS, *inherited[i], *[_INHERITED_SPREAD] * 4]])
-            )
-    owners, costs, chis, spreads = np.split(np.vstack(options), [1, 2, 6], axis=1)
-    owners = owners.ravel().astype(int)
+    out = np.zeros(len(options.costs if pulls is None else table))
+    pairs, weights = _neighbours(options, xyz), np.empty(0) if pulls is None else pulls
+    _against(residues, options.xyz, options.starts, pairs, xyz, present, table, weights, out)
+    return out
 
-    kinematics = Kinematics.of(types[owners], stereochemistry.offsets, side_chains=True)
-    rotamers = kinematics.atoms(
-        kinematics.variables(xyz[owners], np.hstack([free[owners, :1], chis]))
-    )
-    starts = np.searchsorted(owners, np.arange(len(types) + 1))
-    extents = np.maximum.reduceat(
-        np.nanmax(distances(rotamers, rotamers[:, CA, None]), axis=1), starts[:-1]
-    )
-    noise = random.gumbel(size=(len(_TEMPERATURES), len(owners))) * _TEMPERATURES[:, None]
-    chosen = _anneal(types, classes, rotamers, starts, extents, costs.ravel() - noise)
 
-    residues, chi = np.nonzero(np.arange(4) < CHI_COUNTS[types, None])
-    means = chis[chosen][residues, chi, None]
-    concentrations = spreads[chosen][residues, chi, None].clip(min=0.12) ** -2
-    corners = residues[:, None] * SLOTS + TORSION_SLOTS[types[residues], chi + 1]
-    return rotamers[chosen], AngularMixtures(corners, means, concentrations, np.ones_like(means))
+def _neighbours(options: Options, xyz: np.ndarray) -> np.ndarray:
+    return near_residues(xyz[:, CA], _extents(options.xyz, options.starts), REACH)
 
 
 @kernel
-def _anneal(
-    types: np.ndarray,
-    classes: np.ndarray,
-    rotamers: np.ndarray,
-    starts: np.ndarray,
-    extents: np.ndarray,
-    noisy_costs: np.ndarray,
-) -> np.ndarray:
-    """Sweep the residues, each taking its best rotamer; Gumbel noise makes that a Boltzmann draw.
+def _extents(options: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    extents = np.zeros(len(starts) - 1)
+    for i in range(len(extents)):
+        for option in options[starts[i] : starts[i + 1]]:
+            for slot in range(SLOTS):
+                squared = squared_distance(point(option, slot), point(option, CA))
+                if squared > extents[i] ** 2:
+                    extents[i] = math.sqrt(squared)
+    return extents
 
-    In the first sweep, the side chains that are not yet chosen are absent.
-    """
-    length = len(types)
-    chosen = starts[:-1].copy()
-    near, who = np.empty((length * SLOTS, 3)), np.empty((length * SLOTS, 2), np.int64)
-    for sweep in range(len(noisy_costs)):
-        for i in range(length):
-            if starts[i + 1] - starts[i] == 1:
-                continue
-            centre, reach, count = point(rotamers[starts[i]], CA), extents[i] + REACH, 0
-            for j in range(length):
-                atoms = rotamers[chosen[j]]
-                if squared_distance(centre, point(atoms, CA)) < (reach + extents[j]) ** 2:
-                    placed = j < i or (j > i and sweep > 0)
-                    for b in range(min(ATOM_COUNTS[types[j]], SLOTS if placed else CB + 1)):
-                        if squared_distance(centre, point(atoms, b)) < reach * reach:
-                            store(near, count, point(atoms, b))
-                            who[count, 0], who[count, 1] = j, b
-                            count += 1
-            best = math.inf
-            for option in range(starts[i], starts[i + 1]):
-                cost = noisy_costs[sweep, option]
-                for a in range(CB + 1, ATOM_COUNTS[types[i]]):
-                    atom = point(rotamers[option], a)
-                    for k in range(count):
-                        squared = squared_distance(atom, point(near, k))
+
+@helper
+def _spheres(options: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each side-chain atom, a centre and squared radius outside which no option of it is felt."""
+    spheres = np.zeros((len(counts), SLOTS, 4))
+    for i in range(len(counts)):
+        own = options[starts[i] : starts[i + 1]]
+        for a in range(CB + 1, counts[i]):
+            for option in own:
+                accumulate(spheres[i], a, point(option, a), 1 / len(own))
+            farthest = 0.0
+            for option in own:
+                farthest = max(farthest, squared_distance(point(option, a), point(spheres[i], a)))
+            spheres[i, a, 3] = (math.sqrt(farthest) + REACH) ** 2
+    return spheres
+
+
+@kernel
+def _against(
+    residues: Residues,
+    options: np.ndarray,
+    starts: np.ndarray,
+    pairs: np.ndarray,
+    xyz: np.ndarray,
+    present: np.ndarray,
+    table: np.ndarray,
+    pulls: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    types, numbers, counts, classes = residues
+    spheres = _spheres(options, starts, counts)
+    for row in range(2 * len(pairs)):
+        i, j = pairs[row // 2, row % 2], pairs[row // 2, 1 - row % 2]
+        if starts[i + 1] - starts[i] == 1 or (i == j and row % 2):
+            continue
+        apart = numbers[j] - numbers[i]
+        for a in range(CB + 1, counts[i]):
+            for b in range(present[j]):
+                other = point(xyz[j], b)
+                if not squared_distance(other, point(spheres[i], a)) < spheres[i, a, 3]:
+                    continue
+                contact = CONTACT_SQUARED[classes[i, a], classes[j, b]]
+                contact *= contact_scale(apart, types[i], a, types[j], b)
+                start = table_start(apart, classes[i, a], classes[j, b])
+                for k in range(starts[i], starts[i + 1] if contact else 0):
+                    atom = options[k, a, 0], options[k, a, 1], options[k, a, 2]
+                    squared = squared_distance(atom, other)
+                    if squared >= REACH * REACH:
+                        continue
+                    if len(pulls):
+                        knot, beyond = table_place(start, squared)
+                        out[knot] += pulls[k] * (1 - beyond)
+                        out[knot + 1] += pulls[k] * beyond
+                    else:
+                        out[k] += contact_cost(squared, contact, STIFFNESS, table, start)[0]
+
+
+@kernel
+def _pair_costs(
+    residues: Residues,
+    options: np.ndarray,
+    starts: np.ndarray,
+    pairs: np.ndarray,
+    blocks: np.ndarray,
+    table: np.ndarray,
+) -> np.ndarray:
+    """For each pair of residues, a block with a row for each of the first one's options."""
+    types, numbers, counts, classes = residues
+    costs, spheres = np.zeros(blocks[-1]), _spheres(options, starts, counts)
+    for row in range(len(pairs)):
+        i, j = pairs[row, 0], pairs[row, 1]
+        apart, width = numbers[j] - numbers[i], starts[j + 1] - starts[j]
+        for a in range(CB + 1, counts[i]):
+            for b in range(CB + 1, counts[j]):
+                contact = CONTACT_SQUARED[classes[i, a], classes[j, b]]
+                contact *= contact_scale(apart, types[i], a, types[j], b)
+                start = table_start(apart, classes[i, a], classes[j, b])
+                for k in range(starts[i], starts[i + 1] if contact else 0):
+                    atom = options[k, a, 0], options[k, a, 1], options[k, a, 2]
+                    if squared_distance(atom, point(spheres[j], b)) > spheres[j, b, 3]:
+                        continue
+                    first = blocks[row] + (k - starts[i]) * width - starts[j]
+                    for m in range(starts[j], starts[j + 1]):
+                        other = options[m, b, 0], options[m, b, 1], options[m, b, 2]
+                        squared = squared_distance(atom, other)
                         if squared < REACH * REACH:
-                            j, b = who[k, 0], who[k, 1]
-                            scale = (
-                                contact_scale(types, i, a, j, b)
-                                if i < j
-                                else contact_scale(types, j, b, i, a)
-                            )
-                            if scale > 0:
-                                pair = classes[i, a], classes[j, b]
-                                depth = DEPTH[pair] * (abs(j - i) > 1)
-                                cost += contact_cost(
-                                    squared, scale * CONTACT_SQUARED[pair], depth, _STIFFNESS
-                                )[0]
-                if cost < best:
-                    best, chosen[i] = cost, option
+                            cost = contact_cost(squared, contact, STIFFNESS, table, start)[0]
+                            costs[first + m] += cost
+    return costs
+
+
+@kernel
+def _likeliest(
+    costs: np.ndarray,
+    starts: np.ndarray,
+    pairs: np.ndarray,
+    blocks: np.ndarray,
+    between: np.ndarray,
+) -> np.ndarray:
+    """Each residue's option of highest marginal probability, as the temperature falls."""
+    beliefs, messages = costs.copy(), np.zeros((len(pairs), 2, _MOST_KEPT))
+    odds, outgoing = np.empty(len(between)), np.empty(_MOST_KEPT)
+    coupled, previous = np.zeros(len(pairs), np.bool_), 0.0
+    for row in range(len(pairs)):
+        for k in range(blocks[row], blocks[row + 1]):
+            coupled[row] |= abs(between[k] - between[blocks[row]]) > 0.03
+    for heat in _TEMPERATURES:
+        for row in range(len(pairs)):
+            if not coupled[row]:
+                continue
+            for k in range(blocks[row], blocks[row + 1] if heat != previous else 0):
+                odds[k] = math.exp(-min(between[k], _WORST_PAIR) / heat)
+            width = starts[pairs[row, 1] + 1] - starts[pairs[row, 1]]
+            for side in range(2):
+                source, target = pairs[row, side], pairs[row, 1 - side]
+                first, size = starts[source], starts[source + 1] - starts[source]
+                least = math.inf
+                for k in range(size):
+                    outgoing[k] = beliefs[first + k] - messages[row, side, k]
+                    least = min(least, outgoing[k])
+                for k in range(size):
+                    outgoing[k] = math.exp((least - outgoing[k]) / heat)
+                by_source, by_target = (1, width) if side else (width, 1)
+                for m in range(starts[target + 1] - starts[target]):
+                    total = 0.0
+                    for k in range(size):
+                        total += outgoing[k] * odds[blocks[row] + k * by_source + m * by_target]
+                    change = 0.7 * (-heat * math.log(total) - messages[row, 1 - side, m])
+                    messages[row, 1 - side, m] += change
+                    beliefs[starts[target] + m] += change
+        previous = heat
+    chosen = starts[:-1].copy()
+    for i in range(len(chosen)):
+        for k in range(starts[i], starts[i + 1]):
+            if beliefs[k] < beliefs[chosen[i]]:
+                chosen[i] = k
     return chosen

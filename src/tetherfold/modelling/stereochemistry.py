@@ -72,6 +72,13 @@ class Stereochemistry:
         offsets[:, 2, 0] = length[:, 2]
         return offsets
 
+    @cached_property
+    def all_rotamers(self) -> tuple[np.ndarray, ...]:
+        """Where each type's rotamers start, then the fields of them all, for kernels."""
+        fields = zip(*(vars(rotamers).values() for rotamers in self.rotamers))
+        firsts = np.cumsum([0, *(len(rotamers.chis) for rotamers in self.rotamers)])
+        return firsts, *map(np.concatenate, fields)
+
     def write(self, path: Path, provenance: dict[str, object]) -> None:
         columns = {
             "residue": RESIDUE_NAMES,

@@ -42,9 +42,15 @@ _PLANAR |= {
 }
 
 
-def fit_stereochemistry(library: Library) -> Stereochemistry:
+def split_chains(library: Library) -> tuple[list[str], list[str]]:
+    """Those to fit on, and the tenth whose sequences hash lowest, which is kept for testing."""
+    names = library.sequences.sort("sequence_digest")["chain"].head(_MAX_CHAINS).to_list()
+    return names[len(names) // 10 :], names[: len(names) // 10]
+
+
+def fit_stereochemistry(library: Library, names: list[str]) -> Stereochemistry:
     parts = []
-    for name in library.sequences["chain"].head(_MAX_CHAINS):
+    for name in names:
         chain = library.chain(name)
         regular = np.isin(list(library.secondary_structure(name)), ["H", "E"])
         phi_psi = backbone_torsions(chain.xyz)[:, :2]

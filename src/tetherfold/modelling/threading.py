@@ -1,15 +1,17 @@
 """The starting backbone: the first template, patched from the others where it has gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from tetherfold.modelling.conformation import measure_torsions
+from tetherfold.modelling.system import Guidance, System
+from tetherfold.protein.checks import SG
 from tetherfold.protein.geometry import backbone_torsions, distances, unit_vectors
-from tetherfold.protein.residues import CA, CB, PRO, C, N
-from tetherfold.protein.superposition import superposed
+from tetherfold.protein.residues import CA, CB, CYS, PRO, SLOTS, C, N
+from tetherfold.protein.superposition import laid_on
 from tetherfold.protein.trace import with_backbone
 from tetherfold.restraints.features import Template
 
@@ -19,6 +21,7 @@ _STEM_TOLERANCE = 1.5
 _MARGINS = range(5)
 _MIN_DOMAIN = 12
 _MIN_OVERLAP = 5
+_LONGEST_DISULFIDE = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,10 @@ class Thread:
     def built(self) -> np.ndarray:
         return ~np.isnan(self.xyz[:, CA, 0])
 
+    def system(self, types: np.ndarray, guidance: Guidance) -> System:
+        bare = System.of_chain(types, guidance)
+        return replace(bare, cis=self.cis, chis=self.chis, templated=self.built)
+
     def take(self, other: "Thread", moved: np.ndarray, where: slice) -> None:
         self.xyz[where], self.chis[where], self.cis[where] = (
             moved[where],
@@ -70,13 +77,34 @@ def gaps(xyz: np.ndarray) -> list[tuple[int, int]]:
     return sorted(runs(np.isnan(xyz[:, CA, 0])) + [(i, i) for i in open_bonds.tolist()])
 
 
-def thread(types: np.ndarray, templates: list[Template], random: np.random.Generator) -> Thread:
+def thread(
+    types: np.ndarray, templates: list[Template], random: np.random.Generator, patches: bool = True
+) -> Thread:
+    """Without `patches`, the others give only ends and domains, and no loops."""
+    if not templates:
+        nothing = np.full((len(types), SLOTS, 3), np.nan)
+        return Thread(nothing, np.full((len(types), 4), np.nan), np.zeros(len(types), bool))
     start, *others = (Thread.of(types, template) for template in templates)
     for other in others:
         _extend(start, other, random)
-    for gap in gaps(start.xyz):
+    for gap in gaps(start.xyz) if patches else []:
         _patch(start, others, *gap)
     return start
+
+
+def template_disulfides(types: np.ndarray, templates: list[Template]) -> np.ndarray:
+    """Those whose cysteines are both conserved. Where templates disagree, the better one decides."""
+    found: list[np.ndarray] = []
+    for template in templates:
+        chain, alignment = template.chain, template.alignment
+        kept = (types[alignment.query_positions] == CYS) & (
+            chain.types[alignment.template_positions] == CYS
+        )
+        sulfurs = chain.xyz[alignment.template_positions[kept], SG]
+        bonded = np.argwhere(np.triu(distances(sulfurs[:, None], sulfurs) < _LONGEST_DISULFIDE, 1))
+        for pair in alignment.query_positions[kept][bonded]:
+            found += [] if np.isin(pair, found).any() else [pair]
+    return np.array(found, int).reshape(-1, 2)
 
 
 def _overlay(start: Thread, other: Thread, stems: list[int]) -> np.ndarray:
@@ -84,10 +112,8 @@ def _overlay(start: Thread, other: Thread, stems: list[int]) -> np.ndarray:
     shared = start.built & other.built
     nearness = distances(start.xyz[:, CA, None], start.xyz[stems, CA]).min(axis=1)
     weights = np.where(shared, np.exp(-((nearness / 8) ** 2)) + 1e-3, 0)
-    mobile, fixed = (thread.xyz[:, : C + 1].reshape(-1, 3) for thread in (other, start))
-    moved = superposed(other.xyz, mobile, fixed, weights.repeat(C + 1))
-    agreement = np.nan_to_num(1 / (1 + distances(moved[:, CA], start.xyz[:, CA]) ** 2))
-    return superposed(other.xyz, mobile, fixed, (weights * agreement).repeat(C + 1))
+    mobile, fixed = (thread.xyz[:, : C + 1] for thread in (other, start))
+    return laid_on(other.xyz, mobile, fixed, weights.repeat(C + 1))
 
 
 def _clashes(start: Thread, ca: np.ndarray) -> int:

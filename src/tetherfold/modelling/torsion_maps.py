@@ -13,7 +13,6 @@ from tetherfold.protein.geometry import wrapped
 
 _BORDER_WIDTH = 0.15  # rad²; hard borders between letters would be steps in the cost
 _TRUST = 0.97
-_BY_TYPE = 0.4
 
 _ANGLES = np.linspace(-np.pi, np.pi, RAMACHANDRAN_BINS, endpoint=False)
 _CELLS = np.stack(np.meshgrid(_ANGLES, _ANGLES, indexing="ij"), axis=-1).reshape(-1, 1, 2)
@@ -43,12 +42,16 @@ def mixture_maps(
         concentrations
     )
     density = (np.exp(mixtures[..., :1]) * curves[:, :, 0]).transpose(0, 2, 1) @ curves[:, :, 1]
-    maps = _BY_TYPE * stereochemistry.ramachandran[ramachandran_classes(types)] - np.log(
-        density + 1e-3
-    )
+    maps = stereochemistry.ramachandran[ramachandran_classes(types)] - np.log(density + 1e-3)
     return maps - maps.min(axis=(1, 2), keepdims=True)
 
 
 def likeliest_torsions(maps: np.ndarray) -> np.ndarray:
     """φ and ψ for each residue."""
     return _CELLS[maps.reshape(len(maps), -1).argmin(axis=1), 0]
+
+
+def single_well(centre: np.ndarray, sharpness: float) -> np.ndarray:
+    """A map that slopes everywhere towards one φ and ψ, and rises by `sharpness` a rad² near it."""
+    squares = (wrapped(_CELLS[:, 0] - centre) ** 2).sum(axis=1).reshape(RAMACHANDRAN_BINS, -1)
+    return sharpness * 0.6 * (np.sqrt(squares + 0.09) - 0.3)

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,14 @@ from msgspec.structs import replace
 from tetherfold.errors import InputError
 from tetherfold.formats.files import read_text
 from tetherfold.paths import EXAMPLE, ROOT, SHIPPED_PARAMETERS
-from tetherfold.settings import RestraintSettings, Settings, TemplateSettings, from_plain, to_plain
+from tetherfold.settings import (
+    PATH_SETTINGS,
+    RestraintSettings,
+    Settings,
+    TemplateSettings,
+    from_plain,
+    to_plain,
+)
 
 Config = dict[str, Any]
 DEFAULTS = ROOT / "config" / "config.yaml"
@@ -64,21 +72,31 @@ def default_config() -> Config:
     return yaml.safe_load(DEFAULTS.read_bytes())
 
 
-def load_settings(config: Config) -> Settings:
-    """With no library and no targets, these are the example's settings."""
+def plain_config(*layers: Config) -> Config:
+    """The defaults under these layers. A checkout's config.yaml may name its owner's files; not this."""
+    config = merged(default_config(), dict.fromkeys(PATH_SETTINGS) | {"control.templates": []})
+    return reduce(merged, layers, config | {"results": "."})
+
+
+def validated(values: Config, kind: Any) -> Any:
     try:
-        settings: Settings = from_plain(merged(default_config(), config), Settings)
+        return from_plain(values, kind)
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$.")
         cause = cause.replace("Invalid RFC3339 encoded date", "write the date as YYYY-MM-DD")
-        raise InputError(f"setting {place.rstrip('`')}: {cause}") from error
+        cause = cause.replace("Expected `float` > 1.0", "give a percentage, such as 30")
+        raise InputError(f"setting {place.rstrip('`')}: {cause}" if place else cause) from error
+
+
+def load_settings(config: Config, has_targets: bool = False) -> Settings:
+    """With no library and no targets, these are the example's settings."""
+    settings: Settings = validated(merged(default_config(), config), Settings)
     library, results = settings.library, settings.results
     train = replace(settings.train, path=settings.train.path or results / "train")
-    if not (library.path or library.structures):
-        if settings.targets.fasta and settings.align.database:
-            return replace(settings, train=train, parameters=SHIPPED_PARAMETERS)  # alignments only
-        if settings.targets.fasta:
-            raise InputError("targets need templates: set library.path or library.structures")
+    has_library, targets = bool(library.path or library.structures), settings.targets
+    if targets.fasta and not (has_library or settings.can_model or settings.align.database):
+        raise InputError("targets need templates: give a library, or templates of their own")
+    if not (has_library or targets.fasta or has_targets):
         example = {
             "parameters": settings.parameters or train.path,
             "library": {"structures": EXAMPLE / "structures", "profiles": EXAMPLE / "profiles"},
@@ -92,7 +110,9 @@ def load_settings(config: Config) -> Settings:
     parameters = settings.parameters or SHIPPED_PARAMETERS
     return replace(
         settings,
-        library=replace(library, path=library.path or results / "library"),
+        library=replace(
+            library, path=library.path or (results / "library" if has_library else None)
+        ),
         train=train,
         parameters=parameters,
         templates=_with_finder(settings.templates),

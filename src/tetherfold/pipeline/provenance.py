@@ -29,6 +29,7 @@ _DATABASE_END = 1 << 20
 _TRAINED = {"table": "sigma_table.parquet", "calibration": "calibration.json"}
 _OPTIONAL = {
     "stereochemistry": "stereochemistry.parquet",
+    "atom_statistics": "atom_statistics.parquet",
     "local_structure": "local_structure.onnx",
     "aligner_query": "aligner_query.onnx",
     "aligner_template": "aligner_template.onnx",
@@ -66,12 +67,19 @@ def parameter_checksums(folder: Path, trained_in_this_run: bool) -> dict[str, st
 
 def facts(settings: Settings, targets: TargetPlan, parameters: dict[str, str]) -> dict[str, Any]:
     """The checksums of the library's own files are added once it is built."""
-    lists = settings.targets.fasta, settings.library.chains, settings.library.exclude
+    lists = (
+        settings.targets.fasta,
+        settings.targets.sheet,
+        settings.library.chains,
+        settings.library.exclude,
+    )
     inputs: dict[str, str | None] = {str(path): file_checksum(path) for path in lists if path}
     for batch in range(len(targets.batches)):
         inputs |= {
             str(given.profile): given.checksum for given in targets.inputs(batch) if given.profile
         }
+        for request in targets.requests(batch):
+            inputs |= request.checksums
         inputs |= {native.path: native.checksum for native in targets.natives(batch).values()}
     return {
         "configuration": settings,

@@ -2,20 +2,25 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from tetherfold.errors import InputError
 from tetherfold.formats.fasta import Target, read_targets
 from tetherfold.formats.files import walk
 from tetherfold.formats.names import STRUCTURE_SUFFIXES, safe_name, stem_of
 from tetherfold.formats.tables import read_table
 from tetherfold.hashing import file_checksum
+from tetherfold.pipeline.requests import Request, read_requests
 from tetherfold.profiles.sources import ProfileSource, find_profiles
-from tetherfold.settings import TargetSettings
+from tetherfold.settings import Settings
 
 # Starting a job costs as much as searching for five targets.
 _FEWEST_BATCHES, _LARGEST_BATCH = 4, 50
+_WRITTEN = {"models", "restraints", "predictions", "alignments", "work"}
+_WRITTEN |= {"run.json", "report.html", "summary.tsv", "hits.tsv", "restraints.tsv"}
+BUILT = "ok", "faulty", "template_free"
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,18 @@ def model_path(models: Path, target: str) -> Path:
 
 
 class TargetPlan:
-    def __init__(self, settings: TargetSettings, batch_size: int | None) -> None:
+    def __init__(self, whole: Settings) -> None:
+        settings = whole.targets
         targets = read_targets(settings.fasta) if settings.fasta else []
-        size = batch_size or min(max(math.ceil(len(targets) / _FEWEST_BATCHES), 1), _LARGEST_BATCH)
-        self.batches = [targets[start : start + size] for start in range(0, len(targets), size)]
+        requests, self.warnings = read_requests(targets, whole.control, settings.sheet)
+        _protect_inputs(whole, requests)
+        usual = min(max(math.ceil(len(targets) / _FEWEST_BATCHES), 1), _largest_batch(whole))
+        size, starts = (
+            whole.model.batch_size or usual,
+            range(0, len(targets), whole.model.batch_size or usual),
+        )
+        self.batches = [targets[start : start + size] for start in starts]
+        self._requests = [requests[start : start + size] for start in starts]
         self._profiles = {
             _key(name): found for name, found in find_profiles(settings.profiles).items()
         }
@@ -50,21 +63,28 @@ class TargetPlan:
             for folder, name in (walk(settings.natives) if settings.natives else [])
             if settings.natives and (stem := stem_of(name, STRUCTURE_SUFFIXES))
         }
-        self.warnings = [
-            f"{folder}: has no file for {len(lacking)} of {len(targets)} targets, such as {lacking[0]}"
-            for folder, found in (
-                (settings.profiles, self._profiles),
-                (settings.natives, self._natives),
+        self.warnings += [
+            f"{folder}: has no file for {len(lacking)} of {len(named)} targets, such as {lacking[0]}"
+            for folder, found, named in (
+                (settings.profiles, self._profiles, _subunits(targets)),
+                (settings.natives, self._natives, targets),
             )
-            if folder and (lacking := [t.name for t in targets if _key(t.name) not in found])
+            if folder and (lacking := [t.name for t in named if _key(t.name) not in found])
         ]
 
     def residues(self, batch: int) -> list[int]:
         return [len(target.sequence) for target in self.batches[batch]]
 
+    def requests(self, batch: int) -> list[Request]:
+        return [
+            replace(request, checksums={str(path): _checksum(path) for path in request.files})
+            for request in self._requests[batch]
+        ]
+
     def inputs(self, batch: int) -> list[TargetInput]:
         sources = (
-            (target, self._profiles.get(_key(target.name))) for target in self.batches[batch]
+            (target, self._profiles.get(_key(target.name)))
+            for target in _subunits(self.batches[batch])
         )
         return [
             TargetInput(target, source, _checksum(source) if source else None)
@@ -74,7 +94,9 @@ class TargetPlan:
     def unaligned(self, batch: int) -> list[Target]:
         """The sound targets that have no profile of the user's."""
         return [
-            t for t in self.batches[batch] if not t.problem and _key(t.name) not in self._profiles
+            t
+            for t in _subunits(self.batches[batch])
+            if not t.problem and _key(t.name) not in self._profiles
         ]
 
     def natives(self, batch: int) -> dict[str, Native]:
@@ -84,11 +106,36 @@ class TargetPlan:
         return {name: Native(str(path), _checksum(path)) for name, path in paths if path}
 
 
+def _subunits(targets: list[Target]) -> list[Target]:
+    return [subunit for target in targets for subunit in target.subunits]
+
+
+def _largest_batch(settings: Settings) -> int:
+    """A job of ensembles has about `job_size` models in all."""
+    ensemble = settings.ensemble
+    fitting = max(ensemble.job_size // ensemble.size, 1)
+    return min(fitting, _LARGEST_BATCH) if settings.model.protocol == "rebuild" else _LARGEST_BATCH
+
+
+def _protect_inputs(settings: Settings, requests: list[Request]) -> None:
+    """A run replaces what it wrote before, so none of that can be its input."""
+    targets, results = settings.targets, settings.results.resolve()
+    own = {path for request in requests for path in request.files}
+    for path in filter(
+        None, (targets.fasta, targets.sheet, targets.natives, settings.library.structures, *own)
+    ):
+        real = path.resolve()
+        if real.is_relative_to(results) and _WRITTEN & {*real.relative_to(results).parts[:1]}:
+            raise InputError(
+                f"{path}: this run would overwrite it; copy it, or use another output folder"
+            )
+
+
 def forget_batches_with_lost_models(tables: Path, models: Path) -> None:
     """Snakemake cannot miss a model: a failed target has none, so no rule declares them."""
     for table in tables.glob("*.models.parquet"):
         rows = read_table(table, ["target", "status"]).iter_rows()
-        built = (name for name, status in rows if status in ("ok", "faulty"))
+        built = (name for name, status in rows if status in BUILT)
         if not all(model_path(models, name).exists() for name in built):
             table.unlink()
 

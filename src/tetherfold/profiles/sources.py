@@ -34,6 +34,12 @@ class ProfileSource:
         return file_checksum(Path(self.path))
 
 
+def profile_file(path: Path | str) -> ProfileSource:
+    name = str(path).rpartition("/")[2]
+    is_alignment = not uncompressed_name(name).lower().endswith("hhm")
+    return ProfileSource(stem_of(name, PROFILE_SUFFIXES) or name, str(path), is_alignment)
+
+
 def find_profiles(location: Path | None) -> dict[str, ProfileSource]:
     """Profiles by name, under a folder or a database's prefix. An HHM is preferred to an A3M."""
     if location is None:
@@ -48,8 +54,8 @@ def find_profiles(location: Path | None) -> dict[str, ProfileSource]:
     found = []
     for folder, name in files:
         path = f"{folder}/{name}"
-        if stem := stem_of(name, PROFILE_SUFFIXES):
-            found.append(ProfileSource(stem, path, uncompressed_name(name).lower().endswith("a3m")))
+        if stem_of(name, PROFILE_SUFFIXES):
+            found.append(profile_file(path))
         elif name.endswith(("_hhm.ffindex", "_a3m.ffindex")):
             data = path.removesuffix("ffindex") + "ffdata"
             for record, offset, size in read_index(Path(path)):

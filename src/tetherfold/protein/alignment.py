@@ -20,6 +20,17 @@ class Alignment:
         same = query_types[self.query_positions] == template_types[self.template_positions]
         return float(same.mean())
 
+    def rows(self, query: str, template: str, whole: bool = True) -> tuple[str, str]:
+        """Both sequences with gaps; unless `whole`, only from the first pair to the last."""
+        pairs = list(zip(self.query_positions.tolist(), self.template_positions.tolist()))
+        first, second, done = "", "", (0, 0) if whole else pairs[0]
+        for i, j in pairs + [(len(query), len(template))] * whole:
+            ours, theirs = query[done[0] : i], template[done[1] : j]
+            first += ours + "-" * len(theirs) + query[i : i + 1]
+            second += "-" * len(ours) + theirs + template[j : j + 1]
+            done = i + 1, j + 1
+        return first, second
+
     def onto_query(self, values: np.ndarray, query_length: int) -> np.ndarray:
         """A template's per-residue values at the query's positions, NaN where unaligned."""
         mapped = np.full((query_length, *values.shape[1:]), np.nan)

@@ -47,15 +47,15 @@ def observed_letters(chain: Chain) -> np.ndarray:
     bystroff = (wrapped(angles[:, None, :2] - BYSTROFF_CENTRES) ** 2).sum(axis=2).argmin(axis=1)
     bystroff[np.abs(angles[:, 2]) < np.pi / 2] = len(BYSTROFF_CENTRES)
     alpha, bonded = np.full(len(chain), np.nan), peptide_bonds(xyz)
-    alpha[1:-2] = torsions(chain.ca[:-3], chain.ca[1:-2], chain.ca[2:-1], chain.ca[3:])
-    alpha[1:-2][~(bonded[:-2] & bonded[1:-1] & bonded[2:])] = np.nan
+    bonded &= chain.resolved[:-1] & chain.resolved[1:]
+    alpha[1:-2] = np.where(bonded[:-2] & bonded[1:-1] & bonded[2:], alpha_letters(chain.ca), np.nan)
 
     letters = np.column_stack(
         [
             _indices(states, "dssp"),
             _indices(_stride_style(states, bystroff), "stride"),
             _indices(_str2(states, bridges, acceptors), "str2"),
-            (np.digitize(alpha, _ALPHA_BORDERS) - 1) % len(_ALPHA_BORDERS),
+            alpha,
             bystroff,
             np.digitize(burial(xyz, 14.0), _CB_BURIAL_BORDERS),
             np.digitize(near_backbone(xyz), _NEAR_BACKBONE_BORDERS),
@@ -64,6 +64,12 @@ def observed_letters(chain: Chain) -> np.ndarray:
     backbone = xyz[:, : O + 1, 0].sum(axis=1)
     needed = *[backbone] * 3, alpha, angles[:, 0] + angles[:, 1], chain.ca[:, 0], backbone
     return np.where(np.isnan(np.column_stack(needed)), UNOBSERVED, letters).astype(np.uint8)
+
+
+def alpha_letters(ca: np.ndarray) -> np.ndarray:
+    """For each residue but the first and the last two."""
+    alpha = torsions(ca[:-3], ca[1:-2], ca[2:-1], ca[3:])
+    return (np.digitize(alpha, _ALPHA_BORDERS) - 1) % len(_ALPHA_BORDERS)
 
 
 def one_hot(letters: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Stereochemical faults that no finished model may have."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,26 +27,44 @@ class Faults:
     def residues(self) -> np.ndarray:
         return np.unique(np.concatenate(list(vars(self).values())))
 
-    def describe(self) -> str:
+    def describe(self, names: Sequence[str] = ()) -> str:
+        """By the residues' names, or else counting from 1."""
         return "; ".join(
-            f"{kind.replace('_', ' ')} at {', '.join(map(str, residues + 1))}"
+            f"{kind.replace('_', ' ')} at {', '.join(names[i] if names else str(i + 1) for i in residues)}"
             for kind, residues in vars(self).items()
             if len(residues)
         )
 
 
-def find_faults(types: np.ndarray, xyz: np.ndarray) -> Faults:
+def find_faults(
+    types: np.ndarray,
+    xyz: np.ndarray,
+    linked: np.ndarray | None = None,
+    given: np.ndarray | None = None,
+    shown: np.ndarray | None = None,
+) -> Faults:
+    """`linked` is false where a chain starts. What lies wholly in `given` residues is no fault of
+    ours, nor what involves one that is not `shown`.
+
+    A bond that threads a ring always brings two atoms within `CLASH_DISTANCE`.
+    """
     xyz = xyz.round(3)  # as a file holds them, or a pair at the limit passes here and fails there
-    present = ~np.isnan(xyz[..., 0])
+    ours = np.ones(len(types), bool) if given is None else ~given
+    shown = np.ones(len(types), bool) if shown is None else shown
+    present = ~np.isnan(xyz[..., 0]) & shown[:, None]
     bonds = distances(xyz[:-1, C], xyz[1:, N])
+    broken = (
+        (bonds != bonds.clip(*PEPTIDE_BOND_RANGE)) & (ours[:-1] | ours[1:]) & shown[:-1] & shown[1:]
+    )
     residues, slots = np.nonzero(present)
     a, b = KDTree(xyz[present]).query_pairs(CLASH_DISTANCE, output_type="ndarray").T
     peptide = (residues[b] == residues[a] + 1) & (slots[a] == C) & (slots[b] == N)
     sulfur = (types[residues] == CYS) & (slots == SG)
     clashing = (residues[a] != residues[b]) & ~peptide & ~(sulfur[a] & sulfur[b])
+    clashing &= ours[residues[a]] | ours[residues[b]]
     return Faults(
-        missing_atoms=np.flatnonzero((HAS_ATOM[types] & ~present).any(axis=1)),
-        broken_bonds=np.flatnonzero(bonds != bonds.clip(*PEPTIDE_BOND_RANGE)),
-        d_residues=np.flatnonzero(is_left_handed(xyz)),
+        missing_atoms=np.flatnonzero((HAS_ATOM[types] & ~present).any(axis=1) & shown),
+        broken_bonds=np.flatnonzero(broken if linked is None else broken & linked[1:]),
+        d_residues=np.flatnonzero(is_left_handed(xyz) & ours & shown),
         clashes=np.union1d(residues[a[clashing]], residues[b[clashing]]),
     )

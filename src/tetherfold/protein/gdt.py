@@ -18,6 +18,11 @@ def gdt_mm(model: np.ndarray, native: np.ndarray, native_length: int) -> float:
     return 100 * float(np.mean(counts)) / native_length
 
 
+def smooth_gdt(model: np.ndarray, native: np.ndarray, native_length: int) -> float:
+    """From 0 to 100. GDT-TS's four steps become a ramp in log distance, from 0.71 Å to 11.3 Å."""
+    return 100 * _best_ramp_sum(model, native) / native_length
+
+
 def tm_scale(length: int) -> float:
     """The TM-score's d0."""
     return max(0.5, 1.24 * math.cbrt(length - 15) - 1.8)
@@ -29,6 +34,26 @@ def gdt_and_tm_score(
     """GDT-TS and GDT-HA from 0 to 100, and TM-score from 0 to 1."""
     best = _search_superpositions(model, native, tm_scale(native_length)) / native_length
     return 100 * float(best[1:5].mean()), 100 * float(best[:4].mean()), float(best[5])
+
+
+@kernel
+def _best_ramp_sum(model: np.ndarray, native: np.ndarray) -> float:
+    """By reweighted fits from the whole chain, and from each half and quarter of it."""
+    length, best = len(model), 0.0
+    weights, squares = np.empty(length), np.empty(length)
+    for piece in range(1, 8):
+        parts = 4 if piece > 3 else 2 if piece > 1 else 1
+        start = (piece - parts) * length // parts
+        weights[:] = 1e-9
+        weights[start : start + max(length // parts, 3)] = 1.0
+        for _ in range(12):
+            squared_deviations(model, native, weights, squares)
+            total = 0.0
+            for i in range(length):
+                total += min(max(math.log2(128 / (squares[i] + 1e-9)) / 8, 0.0), 1.0)
+                weights[i] = 1 / (squares[i] + 0.5) if squares[i] < 128 else 1e-9
+            best = max(best, total)
+    return best
 
 
 @kernel

@@ -5,7 +5,7 @@ import numpy as np
 from tetherfold.errors import InputError
 from tetherfold.protein.alignment import pair_sequences
 from tetherfold.protein.chain import Chain
-from tetherfold.protein.gdt import gdt_and_tm_score, gdt_mm
+from tetherfold.protein.gdt import gdt_and_tm_score, gdt_mm, smooth_gdt
 from tetherfold.protein.lddt import lddt, lddt_ca
 from tetherfold.protein.residues import CA, CB
 
@@ -43,4 +43,5 @@ def score_model(models: list[Chain], natives: list[Chain]) -> dict[str, float]:
         "lddt_ca": round(lddt_ca(xyz, native.xyz), 2),
         "lddt": round(lddt(xyz, native.xyz, native.types), 2),
         "tm_score": round(tm_score, 4),
+        "smooth_gdt": round(smooth_gdt(*traces), 2),
     }

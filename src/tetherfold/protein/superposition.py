@@ -107,3 +107,16 @@ def superposed(
     moved = points.copy()
     _move(moved.reshape(-1, 3), *fit(mobile.copy(), fixed.copy(), weights.astype(float)))
     return moved
+
+
+def laid_on(
+    points: np.ndarray, mobile: np.ndarray, fixed: np.ndarray, weights: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """As `superposed`, but fitted on the part that agrees. Points of any shape may be NaN."""
+    mobile, fixed = (np.array(given, float).reshape(-1, 3) for given in (mobile, fixed))
+    given, squares = weights * ~np.isnan(mobile + fixed)[:, 0], np.empty(len(mobile))
+    agreement = given = given.astype(float)
+    for reach in (4.0, 2.0, 1.5):
+        squared_deviations(mobile, fixed, agreement, squares)
+        agreement = given * np.nan_to_num(1 / (1 + squares / reach**2))
+    return superposed(points, mobile, fixed, agreement)

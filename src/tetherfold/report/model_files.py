@@ -1,19 +1,29 @@
-"""The files in a target's folder of models."""
+"""The files in a target's folder of models, or of restraints."""
 
 import re
 from pathlib import Path
 
 import polars as pl
 
+from tetherfold.formats.casp import format_ts
 from tetherfold.formats.files import write_text
 from tetherfold.formats.grishin import format_grishin
-from tetherfold.formats.pdb import write_pdb
+from tetherfold.formats.modelcif import Source, format_modelcif
+from tetherfold.formats.pdb import format_pdb, write_pdb
+from tetherfold.formats.pir import format_pir
 from tetherfold.formats.tables import write_tsv
-from tetherfold.modelling.comparative import Model
-from tetherfold.report.summary import template_names
+from tetherfold.modelling.ensemble import write_ensembles
+from tetherfold.modelling.model import Model
+from tetherfold.modelling.subunit import Subunit
+from tetherfold.report.sources import residue_table, template_table
+from tetherfold.restraints.exports import format_modeller, restraint_table
 from tetherfold.restraints.rosetta import format_constraints
 
-_OURS = re.compile(r"model_[1-3]\.(pdb|grishin|cst)|models\.tsv")
+_TABLES = "residues|templates|ligands|violations|costs|operators|cluster|restraints"
+_OURS = re.compile(
+    rf"(model_[1-5]|restraints(_[23])?)(_\w)?(\.(pdb|cif|grishin|cst|pir|({_TABLES})\.tsv)|_modeller\.py)"
+    r"|models\.(tsv|ts)|ensemble\.parquet"
+)
 
 
 def remove_model_files(folder: Path) -> None:
@@ -23,22 +33,64 @@ def remove_model_files(folder: Path) -> None:
             path.unlink()
 
 
-def write_model_files(folder: Path, models: list[Model], exports_restraints: bool) -> None:
-    rows = []
-    for rank, model in enumerate(models, start=1):
-        chain, path = model.chain, folder / f"model_{rank}.pdb"
-        write_pdb(path, chain, model.residue_plddts)
-        alignments = (
-            format_grishin(chain.name, chain.sequence, t.alignment, t.chain.sequence)
-            for t in model.templates
-        )
-        write_text(path.with_suffix(".grishin"), "".join(alignments))
-        if exports_restraints:
-            write_text(
-                path.with_suffix(".cst"),
-                format_constraints(chain.types, model.restraints, model.prediction),
-            )
+def write_model_files(
+    folder: Path, models: list[Model], exports_restraints: bool = False, casp: bool = False
+) -> None:
+    rows, texts = [], [format_pdb(model.chains, model.ligands) for model in models]
+    for rank, (model, text) in enumerate(zip(models, texts), start=1):
+        stem = f"model_{rank}"
+        write_text(folder / f"{stem}.pdb", text)
+        write_text(folder / f"{stem}.cif", modelcif_of(model))
+        tables = {"residues": residue_table(model), "templates": template_table(model)}
+        for name, table in (tables | model.tables).items():
+            write_tsv(folder / f"{stem}.{name}.tsv", table)
+        labels = {
+            subunit: chain.label
+            for subunit, chain in reversed([*zip(model.subunits, model.chains)])
+        }
+        for subunit, label in labels.items():
+            own = stem + f"_{label}" * (len(labels) > 1)
+            _write_grishin(folder / f"{own}.grishin", model.name, subunit)
+            if exports_restraints:
+                write_restraint_files(folder, own, model.name, subunit)
+        templates = " ".join(model.template_names)
         rows.append(
-            {"model": path.name, "plddt": round(model.plddt, 1), "templates": template_names(model)}
+            {"model": f"{stem}.pdb", "plddt": round(model.plddt, 1), "templates": templates}
         )
     write_tsv(folder / "models.tsv", pl.DataFrame(rows))
+    if ensemble := models[0].ensemble:
+        write_ensembles(folder / "ensemble.parquet", {models[0].name: ensemble})
+    if casp:
+        parents = [model.template_names for model in models]
+        write_text(folder / "models.ts", format_ts(models[0].name, list(zip(parents, texts))))
+
+
+def modelcif_of(model: Model) -> str:
+    def sources(subunit: Subunit) -> list[Source]:
+        return [(template.deposited, template.alignment) for template in subunit.templates]
+
+    chains = list(map(sources, model.subunits))
+    return format_modelcif(model.name, model.chains, chains, model.ligands, model.plddt)
+
+
+def write_restraint_files(folder: Path, stem: str, name: str, subunit: Subunit) -> None:
+    """All that Rosetta or MODELLER needs. Templates are written too, so that they match their rows."""
+    types, sequence = subunit.query.types, subunit.query.profile.sequence
+    prediction = subunit.prediction if subunit.uses_network else None
+    write_text(folder / f"{stem}.cst", format_constraints(types, subunit.restraints, prediction))
+    table = restraint_table(types, subunit.restraints)
+    write_tsv(folder / f"{stem}.restraints.tsv", table)
+    write_text(folder / f"{stem}_modeller.py", format_modeller(table))
+    pairs = [(template.chain, template.alignment) for template in subunit.templates]
+    write_text(folder / f"{stem}.pir", format_pir(name, sequence, pairs))
+    _write_grishin(folder / f"{stem}.grishin", name, subunit)
+    for chain, _ in pairs:
+        write_pdb(folder / "templates" / f"{chain.name}.pdb", chain)
+
+
+def _write_grishin(path: Path, name: str, subunit: Subunit) -> None:
+    sequence, templates = subunit.query.profile.sequence, subunit.templates
+    write_text(
+        path,
+        "".join(format_grishin(name, sequence, t.alignment, t.chain.sequence) for t in templates),
+    )

@@ -5,12 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tetherfold.protein.checks import find_faults
-
 if TYPE_CHECKING:
-    from tetherfold.modelling.comparative import Model
+    from tetherfold.modelling.model import Model
 
-SCORE_NAMES = ["gdt_mm", "gdt_ts", "gdt_ha", "lddt_ca", "lddt", "tm_score"]
 _TEXT, _NUMBER = pl.String(), pl.Float64()
 MODELS = pl.Schema(
     {"target": _TEXT, "status": _TEXT, "length": pl.Int32(), "template": _TEXT}
@@ -18,33 +15,38 @@ MODELS = pl.Schema(
         ["identity", "coverage", "evalue", "search_cpu_seconds", "model_cpu_seconds"], _NUMBER
     )
     | {"templates": _TEXT, "message": _TEXT, "plddt": _NUMBER, "conformations": pl.Int32()}
+    | {"chains": pl.Int32(), "page": _TEXT}
 )
-SCORES = pl.Schema({"target": _TEXT} | dict.fromkeys(SCORE_NAMES, _NUMBER) | {"unscored": _TEXT})
+_SCORE_NAMES = ["gdt_mm", "gdt_ts", "gdt_ha", "lddt_ca", "lddt", "tm_score", "smooth_gdt"]
+SCORES = pl.Schema({"target": _TEXT} | dict.fromkeys(_SCORE_NAMES, _NUMBER) | {"unscored": _TEXT})
 
 
-def template_names(model: "Model") -> str:
-    return " ".join(dict.fromkeys(template.chain.name for template in model.templates))
-
-
-def model_columns(models: list["Model"], library_size: int) -> dict[str, Any]:
-    """They describe the first model."""
-    model, template = models[0].chain, models[0].templates[0]
-    chain, alignment = template.chain, template.alignment
-    faults = find_faults(model.types, model.xyz).describe()
-    states = f"the templates show {len(models)} conformations, and each has a model" * (
-        len(models) > 1
-    )
-    return {
-        "status": "faulty" if faults else "ok",
-        "template": chain.name,
-        "identity": round(alignment.identity(model.types, chain.types), 3),
-        "coverage": round(chain.resolved[alignment.template_positions].sum() / len(model), 3),
-        "evalue": float(f"{math.exp(alignment.log_pvalue) * library_size:.3g}"),
-        "templates": template_names(models[0]),
-        "message": "; ".join(filter(None, [faults, states])) or None,
-        "plddt": round(models[0].plddt, 1),
-        "conformations": len(models),
+def model_columns(models: list["Model"], library_size: int | None) -> dict[str, Any]:
+    """They describe the first model. A template that no search found has no E-value."""
+    model, states = models[0], 1 if models[0].ensemble else len(models)
+    notes = [model.faults, *model.notes]
+    notes += [f"the templates show {states} conformations, and each has a model"] * (states > 1)
+    notes += ["built without a template, from predicted contacts"] * (not model.templates)
+    row = {
+        "status": "template_free" if not model.templates else "faulty" if model.faults else "ok",
+        "templates": " ".join(model.template_names) or None,
+        "message": "; ".join(filter(None, notes)) or None,
+        "plddt": round(model.plddt, 1),
+        "conformations": states,
+        "chains": len(model.chains),
     }
+    for template in model.templates[:1]:
+        chain, alignment = template.chain, template.alignment
+        row |= {
+            "template": chain.name,
+            "identity": round(alignment.identity(model.chain.types, chain.types), 3),
+            "coverage": round(
+                chain.resolved[alignment.template_positions].sum() / len(model.chain), 3
+            ),
+            "evalue": library_size
+            and float(f"{math.exp(alignment.log_pvalue) * library_size:.3g}"),
+        }
+    return row
 
 
 def summary_table(models: list[pl.DataFrame], scores: list[pl.DataFrame]) -> pl.DataFrame:
@@ -53,9 +55,8 @@ def summary_table(models: list[pl.DataFrame], scores: list[pl.DataFrame]) -> pl.
     message = pl.concat_str("message", "unscored", separator="; ", ignore_nulls=True).replace(
         "", None
     )
-    return table.select(
-        *MODELS.names()[:-4], *SCORE_NAMES, "templates", message, *MODELS.names()[-2:]
-    )
+    first, later = MODELS.names()[:9], ["plddt", "conformations", "chains", "smooth_gdt"]
+    return table.select(*first, *_SCORE_NAMES[:-1], "templates", message, *later)
 
 
 def hit_table(hits: list[pl.DataFrame], index: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ _LIFT = 0.12
 
 
 def expected_lddt(prediction: Prediction, ca: np.ndarray) -> tuple[np.ndarray, float]:
-    """CA lDDT from 0 to 100: of each residue, and of the whole model."""
+    """CA lDDT from 0 to 100: of each residue, and of the whole model, less any that is NaN."""
     built = distances(*ca[prediction.pairs.T])
     kept = sum(
         sign * prediction.chances_within(0, np.minimum(built + sign * tolerance, RADIUS))
@@ -19,7 +19,8 @@ def expected_lddt(prediction: Prediction, ca: np.ndarray) -> tuple[np.ndarray, f
         for sign in (1, -1)
     ) / len(TOLERANCES)
     kept, counted = (
-        np.bincount(prediction.pairs.ravel(), np.repeat(values, 2), len(ca)) + 1e-9
+        np.bincount(prediction.pairs.ravel(), np.repeat(np.where(built > 0, values, 0), 2), len(ca))
+        + 1e-9
         for values in (kept, prediction.chances_within(0, RADIUS))
     )
     kept += _LIFT * kept * (1 - kept / counted)

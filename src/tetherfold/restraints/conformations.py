@@ -31,16 +31,16 @@ def has_moved(first: View, second: View) -> bool:
     return found is not None and found[0] > _SAME_PARTS and found[1] > _LEAST_MOVED
 
 
-def conformations(views: list[View]) -> list[list[int]]:
+def conformations(views: list[View], all_count: bool = False) -> list[list[int]]:
     """The templates of each conformation, given the best first.
 
-    Only a template nearly as close to the target as the best can found one. Each of the others
+    Only a template nearly as close as the best can found one, unless `all_count`. Each of the others
     joins the conformation that it is most like, or all of them if it covers another part.
     """
     identical = [view.features[:, SAME].sum() for view in views]
     founders = [0]
     for k, view in enumerate(views):
-        is_comparable = identical[k] >= _COMPARABLE * identical[0]
+        is_comparable = all_count or identical[k] >= _COMPARABLE * identical[0]
         if is_comparable and all(has_moved(views[founder], view) for founder in founders):
             founders.append(k)
     founders = founders[:_MOST_CONFORMATIONS]

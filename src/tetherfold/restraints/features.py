@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tetherfold.compiled import kernel
+from tetherfold.library.store import Library
 from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.chain import Chain
+from tetherfold.protein.entry import DepositedChain, Entry
 from tetherfold.protein.residues import substitution_scores
 from tetherfold.protein.vectors import point, squared_distance
 
@@ -20,11 +23,22 @@ MIN_SEPARATION = 11
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """A library chain under one alignment to the query."""
+    """A library chain under one alignment to the query. What its file says is read on demand."""
 
     chain: Chain
     burial: np.ndarray
     alignment: Alignment
+    library: Library | None = None
+
+    @cached_property
+    def deposited(self) -> DepositedChain:
+        assert self.library
+        return self.library.deposited(self.chain.name)
+
+    @cached_property
+    def entry(self) -> Entry:
+        assert self.library
+        return self.library.entry(self.chain.name)
 
 
 @dataclass(frozen=True, eq=False)

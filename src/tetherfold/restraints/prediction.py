@@ -61,9 +61,7 @@ class Prediction:
             )
             for kind, limit in _RESTRAINED_WITHIN.items()
         ]
-        fields = zip(*((part.atoms, part.means, part.sigmas, part.weights) for part in parts))
-        atoms, means, sigmas, weights = map(np.concatenate, fields)
-        return DistanceMixtures(atoms, means, sigmas, weights, REACH)
+        return DistanceMixtures.joined(parts)
 
 
 class RestraintPredictor:

@@ -8,9 +8,8 @@ from scipy.special import i0e, i1e
 from tetherfold.protein.residues import ATOM_NAMES, SLOTS
 from tetherfold.restraints.features import MAX_DISTANCE
 from tetherfold.restraints.prediction import Prediction
-from tetherfold.restraints.tables import DistanceMixtures
+from tetherfold.restraints.tables import LEAST_WEIGHT, DistanceMixtures
 
-_LEAST_WEIGHT = 5e-4
 _SINGLE_WELL = 0.9  # the length of the mean direction
 _CIS = 0.5
 
@@ -21,7 +20,7 @@ def format_constraints(
     """With a `prediction`, its torsions too. Residues are numbered from 1."""
     # SOGFUNC is zero beyond 10 Å, as the σ table's restraints are, and the network's are not.
     function = "SOGFUNC" if mixtures.cutoff == MAX_DISTANCE else "USOGFUNC"
-    notes = [f"Left out: mixture components that weigh less than {_LEAST_WEIGHT}."]
+    notes = [f"Left out: mixture components that weigh less than {LEAST_WEIGHT}."]
     lines = list(_atom_pairs(types, mixtures, function))
     if prediction:
         torsions = list(_dihedrals(prediction))
@@ -45,7 +44,7 @@ def _atom_pairs(types: np.ndarray, mixtures: DistanceMixtures, function: str) ->
         kept = [
             f"{mean:.3f} {sigma:.3f} {weight:.4f}"
             for mean, sigma, weight in rows
-            if weight >= _LEAST_WEIGHT
+            if weight >= LEAST_WEIGHT
         ]
         yield " ".join(["AtomPair", *ends, function, str(len(kept)), *kept])
 

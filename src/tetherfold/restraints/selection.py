@@ -1,7 +1,10 @@
 """Which of a target's hits become its templates."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import lru_cache
 from itertools import islice, takewhile
 
 import numpy as np
@@ -9,7 +12,7 @@ import polars as pl
 from scipy.ndimage import uniform_filter1d
 
 from tetherfold.errors import InputError
-from tetherfold.formats.names import NameIndex
+from tetherfold.formats.names import means_chain, split_pdb_name
 from tetherfold.library.store import Library
 from tetherfold.profiles.query import Query
 from tetherfold.protein.alignment import Alignment
@@ -18,7 +21,7 @@ from tetherfold.restraints.features import Template
 from tetherfold.restraints.views import POSTERIOR, SAME, SCORE, Structure, View
 from tetherfold.search.hits import Hit
 from tetherfold.search.learned_track import LearnedTrack
-from tetherfold.search.scoring import MATCH_THRESHOLD, Match, QueryScores
+from tetherfold.search.scoring import Match, QueryScores
 from tetherfold.settings import TemplateSettings
 
 _CANDIDATES = 30
@@ -37,35 +40,87 @@ class Candidate:
     view: View
 
 
+@dataclass(frozen=True)
+class Limits:
+    """What a target may not use: named chains or entries, too close a one, or too late a one."""
+
+    exclude: tuple[str, ...] = ()
+    max_identity: float | None = None
+    released_before: date | None = None
+
+    def is_too_close(self, query: Query, alignment: Alignment, library: Library) -> bool:
+        if self.max_identity is None:
+            return False
+        types = library.track("types", alignment.template)
+        return 100 * alignment.identity(query.types, types) > self.max_identity
+
+
 class TemplateChooser:
-    def __init__(self, library: Library, settings: TemplateSettings, track: LearnedTrack) -> None:
-        self._library, self._settings, self._track = library, settings, track
-        # The index lists a sequence's best structure first.
-        allowed = _allowed(library, settings).group_by("profile_digest", maintain_order=True)
-        self._structures = dict(
-            allowed.agg(pl.col("chain").head(_STRUCTURES_OF_A_SEQUENCE)).iter_rows()
-        )
+    def __init__(
+        self,
+        library: Library,
+        settings: TemplateSettings,
+        track: LearnedTrack,
+        limits: Limits = Limits(),
+    ) -> None:
+        self.library, self.track, self._settings, self._limits = library, track, settings, limits
+        index = library.index
+        if unknown := [name for name in settings.only if not self.named(name)]:
+            raise InputError(f"templates.only: {', '.join(sorted(unknown))} not in {library.path}")
+        barred = [
+            chain for name in (*settings.exclude, *limits.exclude) for chain in self.named(name)
+        ]
+        index = index.filter(~pl.col("chain").is_in(barred))
+        if limits.released_before:
+            index = index.filter(pl.col("released") < limits.released_before)
+        self._lawful = index
+        if settings.only:
+            wanted = [chain for name in settings.only for chain in self.named(name)]
+            index = index.filter(pl.col("chain").is_in(wanted))
+        self._allowed = index
+
+    def named(self, name: str) -> list[str]:
+        """The chain of that name, or all of that entry's."""
+        return _name_lookup(self.library)(name)
+
+    def allowed_named(self, name: str) -> list[str]:
+        return [chain for chain in self.named(name) if chain in self._allowed["chain"]]
+
+    def barred(self, query: Query, hits: list[Hit]) -> set[str]:
+        """The chains that may give this query not even a fragment."""
+        close = [h for h in hits if self._limits.is_too_close(query, h.alignment, self.library)]
+        digests = [hit.template_profile for hit in close]
+        lawful = self._lawful.filter(~pl.col("profile_digest").is_in(digests))
+        return set(self.library.index["chain"]).difference(lawful["chain"])
 
     def candidates(self, query: Query, hits: list[Hit]) -> list[Candidate]:
         """The best hits and any on a new domain, most identical residues first.
 
         A copy of a protein is one only if it shows another conformation.
         """
-        scores, covered = self._track.for_query(query), np.zeros(len(query), bool)
+        scores, covered = self.track.for_query(query), np.zeros(len(query), bool)
+        # The index lists a sequence's best structure first.
+        structures = dict(
+            self._allowed.filter(pl.col("profile_digest").is_in([h.template_profile for h in hits]))
+            .group_by("profile_digest")
+            .agg(pl.col("chain").head(_STRUCTURES_OF_A_SEQUENCE))
+            .iter_rows()
+        )
         found: list[Candidate] = []
         for hit in hits:
-            names, positions = (
-                self._structures.get(hit.template_profile),
-                hit.alignment.query_positions,
-            )
-            if not names or (
-                len(found) >= _CANDIDATES and (~covered[positions]).sum() < _NEW_DOMAIN
+            names, positions = structures.get(hit.template_profile), hit.alignment.query_positions
+            if (
+                not names
+                or (len(found) >= _CANDIDATES and (~covered[positions]).sum() < _NEW_DOMAIN)
+                or self._limits.is_too_close(query, hit.alignment, self.library)
             ):
                 continue
             covered[positions] = True
             for match in self._matches(scores, hit, names[0]):
+                if self._limits.is_too_close(query, match.alignment, self.library):
+                    break
                 for name in names[: None if len(found) < _CANDIDATES // 3 else 1]:
-                    candidate = self._candidate(query, match, replace(hit.alignment, template=name))
+                    candidate = self.candidate(query, match, replace(hit.alignment, template=name))
                     if _is_new(candidate.view, [other.view for other in found]):
                         found.append(candidate)
         return sorted(found, key=lambda candidate: -candidate.view.features[:, SAME].sum())
@@ -75,13 +130,13 @@ class TemplateChooser:
         if settings.aligner == "hhsearch" or settings.tracks != "learned":
             yield scores.along(replace(hit.alignment, template=name))
             return
-        matches = scores.matches(name, MATCH_THRESHOLD)
+        matches = scores.matches(name)
         yield next(matches)
         yield from takewhile(scores.is_sure, islice(matches, settings.alternatives))
 
-    def _candidate(self, query: Query, match: Match, hit: Alignment) -> Candidate:
-        library, name = self._library, hit.template
-        chain = library.chain(name)
+    def candidate(self, query: Query, match: Match, hit: Alignment) -> Candidate:
+        library, name = self.library, hit.template
+        chain = library.trusted_chain(name)
         view = View.of(
             query, match, Structure.of(chain, library.letters(name)), library.searched_profile(name)
         )
@@ -89,14 +144,14 @@ class TemplateChooser:
         alignment = (
             hit if keeps_hit else replace(match.alignment, template=name, log_pvalue=hit.log_pvalue)
         )
-        return Candidate(Template(chain, library.burial(name), alignment), view)
+        return Candidate(Template(chain, library.burial(name), alignment, library), view)
 
 
 def complementary(candidates: list[Candidate], count: int) -> list[Candidate]:
     """Greedily, those that add most where the ones already chosen are few or poor. The order stays."""
-    if len(candidates) <= count:
-        return candidates
-    worth = np.array([_worth(candidate.view) for candidate in candidates])
+    if len(candidates) <= count or not count:
+        return candidates[:count]
+    worth = np.array([worth_of(candidate.view) for candidate in candidates])
     held = 0.1 * worth.max(axis=0) + 1e-3
     chosen: list[int] = []
     for _ in range(count):
@@ -107,7 +162,7 @@ def complementary(candidates: list[Candidate], count: int) -> list[Candidate]:
     return [candidates[k] for k in sorted(chosen)]
 
 
-def _worth(view: View) -> np.ndarray:
+def worth_of(view: View) -> np.ndarray:
     """How far each residue of a template can be trusted, beside another template's."""
     merit = _BY_SCORE * view.features[:, SCORE] + _BY_IDENTITY * view.features[:, SAME]
     blended = (uniform_filter1d(merit, 15) + merit[view.aligned].mean()) / 2
@@ -124,22 +179,21 @@ def _is_new(view: View, others: list[View]) -> bool:
     return aligned.sum() >= _MIN_RESOLVED and all(has_moved(other, view) for other in copies)
 
 
-def _allowed(library: Library, settings: TemplateSettings) -> pl.DataFrame:
-    index = library.index
-    if settings.only:
-        named = _named(index, settings.only)
-        if unknown := set(settings.only).difference(*named):
-            raise InputError(f"templates.only: {', '.join(sorted(unknown))} not in {library.path}")
-        index = index.filter(pl.Series([bool(names) for names in named]))
-    if settings.exclude:
-        index = index.filter(pl.Series([not names for names in _named(index, settings.exclude)]))
-    return index
+@lru_cache(maxsize=2)
+def _name_lookup(library: Library) -> Callable[[str], list[str]]:
+    by_entry: dict[str, dict[str, str]] = defaultdict(dict)
+    for chain, entry in library.index["chain", "entry"].iter_rows():
+        code, letter = split_pdb_name(chain) or (entry.lower(), chain.removeprefix(f"{entry}_"))
+        by_entry[code][letter] = chain
 
+    def lookup(name: str) -> list[str]:
+        front, _, back = name.replace(":", "_").rpartition("_")
+        for code, spelled in filter(
+            None, (split_pdb_name(name), (name.lower(), ""), (front.lower(), back))
+        ):
+            chains = by_entry.get(code, {})
+            if found := [chains[k] for k in chains if means_chain(spelled, k, chains)]:
+                return found
+        return []
 
-def _named(index: pl.DataFrame, names: list[str]) -> list[set[str]]:
-    """For each chain, the names that mean it or its whole entry."""
-    lookup = NameIndex((name, name) for name in names).lookup
-    return [
-        {name for spelled, name in lookup(chain) + lookup(entry) if not spelled}
-        for chain, entry in index["chain", "entry"].iter_rows()
-    ]
+    return lookup

@@ -23,12 +23,16 @@ _STILL_RICH = 0.03
 """While this share of the last half of the rescored templates are hits, as many more are taken."""
 
 
+def read_significance(finder: Path, tracks: Tracks) -> Significance:
+    return Significance(**json.loads(finder.read_bytes())[tracks]["significance"])
+
+
 def read_scoring(library: Library, finder: Path, tracks: Tracks) -> tuple[Scoring, Significance]:
     """A finder's record names nothing: its networks lie beside it."""
-    record = json.loads(finder.read_bytes())[tracks]
-    significance = Significance(**record["significance"])
+    significance = read_significance(finder, tracks)
     if tracks != "learned":
-        return SamTracks(library, TrackWeights(**record["weights"])), significance
+        weights = TrackWeights(**json.loads(finder.read_bytes())[tracks]["weights"])
+        return SamTracks(library, weights), significance
     networks = map(finder.with_name, (embedding.QUERY_NETWORK, embedding.TEMPLATE_NETWORK))
     return LearnedTrack(library, *networks), significance
 
@@ -59,7 +63,7 @@ class MultitrackSearcher:
         hits = []
         for k in np.argsort(log_pvalues, kind="stable")[: (log_pvalues <= limit).sum()][:most]:
             number = templates[k]
-            found = scores.match(self._owners[number], self._settings.mact).alignment
+            found = scores.quick(self._owners[number], self._settings.mact)
             if len(found.posteriors):
                 found = replace(found, template=self._names[number], log_pvalue=log_pvalues[k])
                 hits.append(Hit(found, self._digests[number], -np.inf))

@@ -20,6 +20,14 @@ _MULTITRACK_LENIENCE = 3.0
 """Its E-values are milder than HHsearch's for the same templates, so its usual limits are higher."""
 
 
+def first_guess(
+    profile: Profile, predictor: LocalStructurePredictor, language_model: LanguageModel | None
+) -> Query:
+    if language_model and profile.neff <= 1:
+        return language_model(profile.sequence)
+    return Query.of(profile, predictor)
+
+
 class Recogniser:
     def __init__(
         self,
@@ -47,13 +55,9 @@ class Recogniser:
         self, profile: Profile, enrich: bool, language_model: LanguageModel | None = None
     ) -> Query:
         """A bare sequence gets the language model's guess at a profile, then its templates' own."""
+        first = first_guess(profile, self._predictor, language_model)
         if profile.neff > 1:
-            return Query.of(profile, self._predictor)
-        first = (
-            language_model(profile.sequence)
-            if language_model
-            else Query.of(profile, self._predictor)
-        )
+            return first
         limit = math.log(self._lenience * enrichment.MAX_EVALUE / len(self._library.sequences))
         hits = self.search(first, limit, enrichment.MOST_HITS) if enrich else []
         if not hits:

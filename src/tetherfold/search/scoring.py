@@ -11,7 +11,7 @@ from tetherfold.protein.alignment import Alignment
 from tetherfold.search.pair_hmm import log_total, most_accurate_pairs, posteriors
 from tetherfold.search.smith_waterman import STATES, best_local_scores
 
-MATCH_THRESHOLD = 0.1
+_MATCH_THRESHOLD = 0.03
 """The posterior above which a template's pairs are aligned for modelling."""
 _USED, _FORBIDDEN = 0.1, -20.0
 _SURE = 16.0
@@ -42,7 +42,7 @@ class QueryScores:
 
     `by_state` approximates those scores from a template's spelling; it has a table for each track.
     `summary` is what the query's chance scores depend on. `kinship` is added to a template's pair
-    scores in ranking it, and not in aligning it.
+    scores in ranking it and choosing its pairs, but not in the posteriors that are passed on.
     """
 
     against: Callable[[str], tuple[np.ndarray, np.ndarray, np.ndarray]]
@@ -50,19 +50,24 @@ class QueryScores:
     summary: np.ndarray
     kinship: Callable[[str], np.ndarray | float] = lambda _: 0.0
 
-    def match(self, name: str, threshold: float) -> Match:
-        return next(self.matches(name, threshold))
+    def quick(self, name: str, threshold: float) -> Alignment:
+        """The alignment of most expected accuracy by the pair scores alone."""
+        chances = posteriors(*self.against(name)).matched
+        i, j = most_accurate_pairs(chances, threshold).T
+        return Alignment(name, 0.0, i, j, chances[i, j])
 
-    def matches(self, name: str, threshold: float) -> Iterator[Match]:
+    def match(self, name: str) -> Match:
+        return next(self.matches(name))
+
+    def matches(self, name: str) -> Iterator[Match]:
         """The alignment of most expected accuracy; then, for ever, the best that shares no pair."""
-        scores, *gaps = self.against(name)
+        (scores, *gaps), kinship = self.against(name), self.kinship(name)
         while True:
-            found = posteriors(scores, *gaps)
-            i, j = most_accurate_pairs(found.matched, threshold).T
-            yield Match(
-                Alignment(name, 0.0, i, j, found.matched[i, j]), scores[i, j], found.log_total
-            )
-            scores = np.where(found.matched > _USED, _FORBIDDEN, scores)
+            found, guide = posteriors(scores, *gaps), posteriors(scores + kinship, *gaps).matched
+            i, j = most_accurate_pairs(guide, _MATCH_THRESHOLD).T
+            alignment = Alignment(name, 0.0, i, j, found.matched[i, j])
+            yield Match(alignment, scores[i, j], found.log_total)
+            scores = np.where(np.maximum(found.matched, guide) > _USED, _FORBIDDEN, scores)
 
     def along(self, alignment: Alignment) -> Match:
         """Another program's alignment, with our posteriors and scores for its pairs."""

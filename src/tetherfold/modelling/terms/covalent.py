@@ -24,9 +24,11 @@ def _span(first: float, second: float, angle: float) -> float:
     return float(np.sqrt(first**2 + second**2 - 2 * first * second * np.cos(angle)))
 
 
-def covalent_springs(types: np.ndarray, disulfides: np.ndarray | None = None) -> BoundedDistances:
+def covalent_springs(
+    types: np.ndarray, linked: np.ndarray, disulfides: np.ndarray | None = None
+) -> BoundedDistances:
     """Bonds, and angles as the distance they span. Without `disulfides`, for the backbone alone."""
-    this = np.arange(len(types) - 1) * SLOTS
+    this = np.flatnonzero(linked[1:]) * SLOTS
     after = this + SLOTS
     springs = [
         (this + C, after + N, C_N_LENGTH, _BOND),
@@ -36,7 +38,7 @@ def covalent_springs(types: np.ndarray, disulfides: np.ndarray | None = None) ->
     ]
     if disulfides is not None:
         prolines = np.flatnonzero(types == PRO) * SLOTS
-        inner = prolines[prolines > 0]
+        inner = prolines[linked[types == PRO]]
         first, second = disulfides.T * SLOTS
         springs += [
             (prolines + N, prolines + PROLINE_CD, 1.473, _BOND),
@@ -49,12 +51,12 @@ def covalent_springs(types: np.ndarray, disulfides: np.ndarray | None = None) ->
     return BoundedDistances(np.column_stack([a, b]).astype(int), length, length, stiffness)
 
 
-def planar_peptides(cis: np.ndarray) -> AngularMixtures:
-    """`cis` says which residues follow a cis bond."""
-    this = np.arange(len(cis) - 1)[:, None] * SLOTS
+def planar_peptides(linked: np.ndarray, cis: np.ndarray) -> AngularMixtures:
+    """`linked` says which residues follow a peptide bond, and `cis` which a cis one."""
+    this = np.flatnonzero(linked[1:])[:, None] * SLOTS
     omegas = this + np.array([CA, C, SLOTS + N, SLOTS + CA])
     carbonyls = this + np.array([SLOTS + N, CA, C, O])
-    means = np.pi * np.concatenate([~cis[1:], np.ones(len(this))])[:, None]
+    means = np.pi * np.concatenate([~cis[linked], np.ones(len(this))])[:, None]
     concentrations = np.repeat([_OMEGA, _PLANE], len(this))[:, None]
     return AngularMixtures(
         np.vstack([omegas, carbonyls]), means, concentrations, np.ones_like(means)

@@ -9,13 +9,15 @@ from tetherfold.compiled import helper, kernel
 from tetherfold.modelling.minimiser import Term
 from tetherfold.modelling.terms.splines import spline_weights
 from tetherfold.protein.vectors import accumulate, dot, minus, point
-from tetherfold.restraints.tables import BoundedDistances, DistanceMixtures
+from tetherfold.restraints.tables import LINEAR_BEYOND, BoundedDistances, DistanceMixtures
 
 _SPACING = 0.2
 
 
-def bounds_term(table: BoundedDistances) -> Term:
-    return partial(_bounds, table.atoms, table.lower, table.upper, table.stiffness)
+def bounds_term(*tables: BoundedDistances) -> Term:
+    table = BoundedDistances.joined(tables)
+    atoms, lower, upper, stiffness, points = map(np.ascontiguousarray, vars(table).values())
+    return partial(_bounds, atoms, lower, upper, stiffness, points)
 
 
 def mixture_curves(table: DistanceMixtures) -> np.ndarray:
@@ -23,8 +25,9 @@ def mixture_curves(table: DistanceMixtures) -> np.ndarray:
     return _tabulate(table.means, table.sigmas, table.weights, table.cutoff)
 
 
-def curves_term(atoms: np.ndarray, curves: np.ndarray) -> Term:
-    return partial(_curves, atoms, curves)
+def curves_term(atoms: np.ndarray, curves: np.ndarray, rows: np.ndarray) -> Term:
+    """Of these rows only."""
+    return partial(_curves, atoms, curves, rows)
 
 
 @kernel
@@ -33,19 +36,24 @@ def _bounds(
     lower: np.ndarray,
     upper: np.ndarray,
     stiffness: np.ndarray,
+    points: np.ndarray,
     atoms: np.ndarray,
     gradient: np.ndarray,
     weight: float,
 ) -> float:
     cost = 0.0
     for k in range(len(pairs)):
-        between = minus(point(atoms, pairs[k, 0]), point(atoms, pairs[k, 1]))
+        first, second = pairs[k, 0], pairs[k, 1]
+        other = point(points, second) if second < 0 else point(atoms, second)
+        between = minus(point(atoms, first), other)
         distance = math.sqrt(dot(between, between) + 1e-12)
         excess = distance - min(max(distance, lower[k]), upper[k])
-        cost += stiffness[k] * excess * excess
-        pull = 2 * weight * stiffness[k] * excess / distance
-        accumulate(gradient, pairs[k, 0], between, pull)
-        accumulate(gradient, pairs[k, 1], between, -pull)
+        held = min(max(excess, -LINEAR_BEYOND), LINEAR_BEYOND)
+        cost += stiffness[k] * held * (2 * excess - held)
+        pull = 2 * weight * stiffness[k] * held / distance
+        accumulate(gradient, first, between, pull)
+        if second >= 0:
+            accumulate(gradient, second, between, -pull)
     return weight * cost
 
 
@@ -87,10 +95,15 @@ def curve_at(curves: np.ndarray, row: int, distance: float) -> tuple[float, floa
 
 @kernel
 def _curves(
-    pairs: np.ndarray, curves: np.ndarray, atoms: np.ndarray, gradient: np.ndarray, weight: float
+    pairs: np.ndarray,
+    curves: np.ndarray,
+    rows: np.ndarray,
+    atoms: np.ndarray,
+    gradient: np.ndarray,
+    weight: float,
 ) -> float:
     cost = 0.0
-    for k in range(len(pairs)):
+    for k in rows:
         between = minus(point(atoms, pairs[k, 0]), point(atoms, pairs[k, 1]))
         distance = math.sqrt(dot(between, between) + 1e-12)
         value, slope = curve_at(curves, k, distance)

@@ -1,42 +1,89 @@
 """Contacts between heavy atoms, and backbone hydrogen bonds, over one list of neighbours."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from tetherfold.compiled import helper, kernel
-from tetherfold.modelling.terms.atom_classes import CONTACT_SQUARED, DEPTH, REACH, contact_cost
-from tetherfold.modelling.topology import BONDS_APART, C_N_LENGTH, N_CA_LENGTH
+from tetherfold.compiled import kernel
+from tetherfold.modelling.terms.atom_classes import (
+    CONTACT_SQUARED,
+    REACH,
+    contact_cost,
+    contact_scale,
+    table_start,
+)
+from tetherfold.modelling.topology import C_N_LENGTH, N_CA_LENGTH
 from tetherfold.protein.geometry import C_O_LENGTH
-from tetherfold.protein.residues import CA, CB, PRO, SLOTS, C, N, O
+from tetherfold.protein.residues import CA, PRO, SLOTS, C, N, O
 from tetherfold.protein.vectors import accumulate, dot, minus, plus, point, scaled, squared_distance
 
 _SKIN = 1.2
 _BOND_LENGTH, _BOND_WIDTH = 1.95, 1.0  # from the hydrogen to the oxygen
+_LONGEST_BOND = 4.0  # from the nitrogen
+
+
+class Residues(NamedTuple):
+    """`numbers` rise by one along a chain, and jump between chains. `counts` are of atoms."""
+
+    types: np.ndarray
+    numbers: np.ndarray
+    counts: np.ndarray
+    classes: np.ndarray
+
+
+class Neighbours(NamedTuple):
+    """`pairs` are two atoms and where their costs start in the table; `polar` are two residues' N."""
+
+    pairs: np.ndarray
+    contacts: np.ndarray
+    polar: np.ndarray
 
 
 class Nonbonded:
-    """`contacts` and `hydrogen_bonds` are terms, and `stiffness` sets the repulsion of the first."""
+    """`contacts` and `hydrogen_bonds` are terms, and `stiffness` sets the repulsion of the first.
+
+    Pairs of residues that are not `movable` are left out.
+    """
 
     def __init__(
-        self, types: np.ndarray, atom_counts: np.ndarray, classes: np.ndarray, stiffness: float
+        self, residues: Residues, table: np.ndarray, stiffness: float, movable: np.ndarray | None
     ) -> None:
-        self._residues = types, atom_counts, classes
-        self._listed_at = np.full((len(types) * SLOTS, 3), np.inf)
+        self._residues, self._table, self._movable = residues, table, movable
+        self._listed_at = np.full((len(residues.types) * SLOTS, 3), np.inf)
         self._stiffness = float(stiffness)
 
     def contacts(self, atoms: np.ndarray, gradient: np.ndarray, weight: float) -> float:
-        self._refresh(atoms)
-        return _contacts(self._pairs, self._parameters, self._stiffness, atoms, gradient, weight)
+        pairs, contacts, _ = self._near(atoms)
+        return _contacts(pairs, contacts, self._table, self._stiffness, atoms, gradient, weight)
 
     def hydrogen_bonds(self, atoms: np.ndarray, gradient: np.ndarray, weight: float) -> float:
-        self._refresh(atoms)
-        return _hydrogen_bonds(self._polar_pairs, atoms, gradient, weight)
+        return -weight * hydrogen_bonds(self._near(atoms).polar, atoms, gradient, weight).sum()
 
-    def _refresh(self, atoms: np.ndarray) -> None:
+    def _near(self, atoms: np.ndarray) -> Neighbours:
         if _has_moved(atoms, self._listed_at):
-            self._pairs, self._parameters, self._polar_pairs = _neighbours(*self._residues, atoms)
+            self._listed = neighbours(self._residues, atoms, REACH + _SKIN, self._movable)
             self._listed_at = atoms.copy()
+        return self._listed
+
+
+def near_residues(ca: np.ndarray, radii: np.ndarray, reach: float) -> np.ndarray:
+    """Rows i ≤ j, in order, of residues that may have atoms within reach."""
+    found = KDTree(ca).query_pairs(reach + 2 * radii.max(), output_type="ndarray")
+    between = ca[found[:, 0]] - ca[found[:, 1]]
+    found = found[np.vecdot(between, between) < (reach + radii[found].sum(axis=1)) ** 2]
+    keys = np.sort(np.append(found @ [len(ca), 1], np.arange(len(ca)) * (len(ca) + 1)))
+    return np.column_stack(np.divmod(keys, len(ca)))
+
+
+def neighbours(
+    residues: Residues, atoms: np.ndarray, reach: float, movable: np.ndarray | None = None
+) -> Neighbours:
+    radii = _radii(residues.counts, atoms)
+    near = near_residues(atoms[CA::SLOTS], radii, reach)
+    near = near if movable is None else near[movable[near].any(axis=1)]
+    return Neighbours(*_neighbours(residues, near, radii, atoms, reach))
 
 
 @kernel
@@ -47,20 +94,8 @@ def _has_moved(atoms: np.ndarray, before: np.ndarray) -> bool:
     return moved
 
 
-@helper
-def contact_scale(types: np.ndarray, i: int, a: int, j: int, b: int) -> float:
-    """What the squared contact distance is multiplied by, for slots a and b of residues i ≤ j."""
-    if j - i > 1:
-        return 1.0
-    if i == j:
-        bonds = BONDS_APART[types[i], a, b] if a <= O and b > CB else 0
-    else:
-        bonds = BONDS_APART[types[i], a, C] + 1 + BONDS_APART[types[j], N, b]
-    return 0.0 if bonds < 4 else 0.8 if bonds == 4 else 0.9
-
-
-@helper
-def residue_radii(counts: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+@kernel
+def _radii(counts: np.ndarray, atoms: np.ndarray) -> np.ndarray:
     """How far each residue's atoms reach from its CA."""
     radii = np.zeros(len(counts))
     for i in range(len(counts)):
@@ -72,57 +107,42 @@ def residue_radii(counts: np.ndarray, atoms: np.ndarray) -> np.ndarray:
 
 @kernel
 def _neighbours(
-    types: np.ndarray, counts: np.ndarray, classes: np.ndarray, atoms: np.ndarray
+    residues: Residues, near: np.ndarray, radii: np.ndarray, atoms: np.ndarray, reach: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    reach, radii = REACH + _SKIN, residue_radii(counts, atoms)
+    types, numbers, counts, classes = residues
     room = 64 * len(atoms)  # only a collapsed chain fills this, and it repels without the rest
-    pairs, parameters = np.empty((room, 2), np.uint32), np.empty((room, 2), np.float32)
-    polar = np.empty((room // 16, 2), np.int64)
+    pairs, contacts = np.empty((room, 3), np.uint32), np.empty(room, np.float32)
+    polar = np.empty((2 * len(near), 2), np.int64)
     count = polar_count = 0
-    for i in range(len(types)):
-        for j in range(i, len(types)):
-            centre = point(atoms, j * SLOTS + CA)
-            if (
-                squared_distance(point(atoms, i * SLOTS + CA), centre)
-                > (reach + radii[i] + radii[j]) ** 2
-            ):
+    for row in range(len(near)):
+        i, j = near[row, 0], near[row, 1]
+        apart, centre = numbers[j] - numbers[i], point(atoms, j * SLOTS + CA)
+        for a in range(counts[i] if count + SLOTS * SLOTS < room else 0):
+            first = point(atoms, i * SLOTS + a)
+            if squared_distance(first, centre) > (reach + radii[j]) ** 2:
                 continue
-            for a in range(counts[i]):
-                first = point(atoms, i * SLOTS + a)
-                if squared_distance(first, centre) > (reach + radii[j]) ** 2:
-                    continue
-                for b in range(counts[j]):
-                    squared = squared_distance(first, point(atoms, j * SLOTS + b))
-                    if squared > reach * reach or count == room:
-                        continue
-                    contact = CONTACT_SQUARED[classes[i, a], classes[j, b]] * contact_scale(
-                        types, i, a, j, b
-                    )
-                    if contact > 0:
-                        pairs[count, 0], pairs[count, 1] = i * SLOTS + a, j * SLOTS + b
-                        parameters[count, 0] = contact
-                        parameters[count, 1] = DEPTH[classes[i, a], classes[j, b]] * (j - i > 1)
-                        count += 1
-                    if (
-                        j - i > 2
-                        and min(a, b) == N
-                        and max(a, b) == O
-                        and squared < (4 + _SKIN) ** 2
-                    ):
-                        donor, acceptor = (i, j) if a == N else (j, i)
-                        if donor > 0 and types[donor] != PRO and polar_count < len(polar):
-                            polar[polar_count, 0], polar[polar_count, 1] = (
-                                donor * SLOTS,
-                                acceptor * SLOTS,
-                            )
-                            polar_count += 1
-    return pairs[:count], parameters[:count], polar[:polar_count]
+            for b in range(a + 1 if i == j else 0, counts[j]):
+                contact = CONTACT_SQUARED[classes[i, a], classes[j, b]]
+                contacts[count] = contact * contact_scale(apart, types[i], a, types[j], b)
+                pairs[count, 0], pairs[count, 1] = i * SLOTS + a, j * SLOTS + b
+                pairs[count, 2] = table_start(apart, classes[i, a], classes[j, b])
+                is_near = squared_distance(first, point(atoms, j * SLOTS + b)) < reach * reach
+                count += is_near & (contacts[count] > 0)
+        for donor, acceptor in ((i, j), (j, i)):
+            squared = squared_distance(
+                point(atoms, donor * SLOTS), point(atoms, acceptor * SLOTS + O)
+            )
+            if apart > 2 and squared < (_LONGEST_BOND + _SKIN) ** 2 and types[donor] != PRO:
+                polar[polar_count, 0], polar[polar_count, 1] = donor * SLOTS, acceptor * SLOTS
+                polar_count += numbers[donor] - numbers[donor - 1] == 1
+    return pairs[:count], contacts[:count], polar[:polar_count]
 
 
 @kernel
 def _contacts(
     pairs: np.ndarray,
-    parameters: np.ndarray,
+    contacts: np.ndarray,
+    table: np.ndarray,
     stiffness: float,
     atoms: np.ndarray,
     gradient: np.ndarray,
@@ -131,9 +151,9 @@ def _contacts(
     cost = 0.0
     for k in range(len(pairs)):
         between = minus(point(atoms, pairs[k, 0]), point(atoms, pairs[k, 1]))
-        value, slope = contact_cost(
-            dot(between, between), parameters[k, 0], parameters[k, 1], stiffness
-        )
+        squared = dot(between, between)
+        squared = squared if squared < REACH * REACH else REACH * REACH
+        value, slope = contact_cost(squared, contacts[k], stiffness, table, pairs[k, 2])
         cost += value
         accumulate(gradient, pairs[k, 0], between, 2 * weight * slope)
         accumulate(gradient, pairs[k, 1], between, -2 * weight * slope)
@@ -141,11 +161,14 @@ def _contacts(
 
 
 @kernel
-def _hydrogen_bonds(
+def hydrogen_bonds(
     pairs: np.ndarray, atoms: np.ndarray, gradient: np.ndarray, weight: float
-) -> float:
-    """-1 for a straight bond of ideal length, fading with each of its length and two angles."""
-    cost = 0.0
+) -> np.ndarray:
+    """Each bond's strength, which is minus its cost.
+
+    That is 1 for a straight bond of ideal length, and fades with its length and two angles.
+    """
+    strengths = np.zeros(len(pairs))
     for k in range(len(pairs)):
         donor, acceptor = pairs[k, 0], pairs[k, 1]
         n, o = point(atoms, donor + N), point(atoms, acceptor + O)
@@ -163,7 +186,7 @@ def _hydrogen_bonds(
         if abs(stretch) >= 1 or at_h <= 0 or ramp <= 0:
             continue
         radial, straight, facing = (1 - stretch**2) ** 2, at_h**2, ramp * ramp * (3 - 2 * ramp)
-        cost -= radial * straight * facing
+        strengths[k] = radial * straight * facing
         by_length = weight * 4 * stretch * (1 - stretch**2) / _BOND_WIDTH * straight * facing
         by_h = -weight * 2 * at_h * radial * facing
         by_o = -weight * 6 * ramp * (1 - ramp) / 0.8 * radial * straight
@@ -182,4 +205,4 @@ def _hydrogen_bonds(
         )
         accumulate(gradient, donor - SLOTS + C, on_n_h, -1 / C_N_LENGTH)
         accumulate(gradient, donor + CA, on_n_h, -1 / N_CA_LENGTH)
-    return weight * cost
+    return strengths

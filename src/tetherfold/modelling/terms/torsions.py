@@ -26,9 +26,9 @@ def angular_term(table: AngularMixtures) -> Term:
     return partial(_von_mises, np.ascontiguousarray(table.atoms), components)
 
 
-def ramachandran_term(maps: np.ndarray) -> Term:
-    """With one map for each residue."""
-    return partial(_ramachandran, maps)
+def ramachandran_term(maps: np.ndarray, linked: np.ndarray) -> Term:
+    """With one map for each residue. A chain's ends have no cost."""
+    return partial(_ramachandran, maps, np.flatnonzero(linked[:-1] & linked[1:]))
 
 
 @helper
@@ -109,10 +109,10 @@ def map_at(table: np.ndarray, phi: float, psi: float) -> tuple[float, float, flo
 
 @kernel
 def _ramachandran(
-    maps: np.ndarray, atoms: np.ndarray, gradient: np.ndarray, weight: float
+    maps: np.ndarray, residues: np.ndarray, atoms: np.ndarray, gradient: np.ndarray, weight: float
 ) -> float:
     cost = 0.0
-    for i in range(1, len(maps) - 1):
+    for i in residues:
         n, ca, c = i * SLOTS + N, i * SLOTS + CA, i * SLOTS + C
         phi_at, psi_at = (c - SLOTS, n, ca, c), (n, ca, c, n + SLOTS)
         phi_cos, phi_sin, phi_parts = _torsion(atoms, phi_at)

@@ -1,88 +1,142 @@
-"""The step that builds targets' models. It never sees a native structure."""
+"""The steps that build targets' models, or stop at their restraints. None sees a native structure."""
 
 import time
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from tetherfold.formats.fasta import Target
+from tetherfold.errors import InputError
 from tetherfold.formats.tables import read_metadata, write_table
 from tetherfold.library.store import Library
 from tetherfold.modelling.comparative import Method
-from tetherfold.modelling.stereochemistry import Stereochemistry
+from tetherfold.modelling.ensemble import read_ensemble, write_ensembles
+from tetherfold.modelling.layout import Brief
+from tetherfold.pipeline.briefing import Briefer, Files, read_method
+from tetherfold.pipeline.requests import Request
 from tetherfold.profiles.table import read_queries
-from tetherfold.report.model_files import remove_model_files, write_model_files
+from tetherfold.protein.labelled import CHAIN_NAMES
+from tetherfold.report.model_files import (
+    remove_model_files,
+    write_model_files,
+    write_restraint_files,
+)
 from tetherfold.report.summary import MODELS, model_columns
-from tetherfold.restraints.parameters import RestraintParameters
-from tetherfold.restraints.prediction import RestraintPredictor
-from tetherfold.restraints.selection import TemplateChooser
+from tetherfold.report.target_page import pack_page
 from tetherfold.search.hits import read_hits
-from tetherfold.search.learned_track import LearnedTrack
-from tetherfold.settings import Preset, Protocol, RestraintSettings, TemplateSettings
+from tetherfold.settings import MethodSettings, TemplateSettings
+
+Row = dict[str, Any]
+_ODDITIES = ArithmeticError, LookupError, MemoryError, RuntimeError, ValueError
+_NO_TEMPLATE = {
+    "status": "no_template",
+    "message": "no allowed template is within the E-value limit",
+}
 
 
-def model_batch(
-    library: Path,
-    state: str,
-    targets: list[Target],
-    profiles: Path,
-    hits: Path,
-    pairs: Path,
-    table: Path,
-    calibration: Path,
-    stereochemistry: Path,
-    aligner_query: Path,
-    aligner_template: Path,
-    restraint_network: Path,
-    templates: TemplateSettings,
-    restraints: RestraintSettings,
-    preset: Preset,
-    protocol: Protocol,
-    seed: int,
-    models: Path,
-    rows: Path,
-) -> None:
-    opened = Library(library, state)
-    queries, found, search = read_queries(profiles), read_hits(hits, pairs), read_metadata(hits)
-    chooser = TemplateChooser(
-        opened, templates, LearnedTrack(opened, aligner_query, aligner_template)
-    )
-    method = Method(
-        RestraintParameters.read(table, calibration),
-        RestraintPredictor(restraint_network),
-        Stereochemistry.read(stereochemistry),
-        restraints,
-        templates.most,
-        preset,
-        protocol,
-        seed,
-    )
+@dataclass(frozen=True)
+class Batch:
+    """What all these steps are given."""
 
-    def outcome(name: str) -> dict[str, Any]:
-        if name in search["problems"]:
-            return {"status": "failed", "message": search["problems"][name]}
-        candidates = chooser.candidates(queries[name], found.get(name, []))
-        if not candidates:
-            return {
-                "status": "no_template",
-                "message": "no allowed template is within the E-value limit",
-            }
-        built = method.models(name, queries[name], candidates)
-        write_model_files(models / name, built, restraints.export)
-        return model_columns(built, len(opened.sequences))
+    library: Path | None
+    state: str
+    requests: list[Request]
+    profiles: Path
+    hits: Path
+    pairs: Path
+    parameter_files: Files
+    templates: TemplateSettings
+    method: MethodSettings
+
+
+class _Opened:
+    def __init__(self, batch: Batch) -> None:
+        self.library = Library(batch.library, batch.state) if batch.library else None
+        self.method: Method = read_method(batch.parameter_files, batch.method)
+        self._briefer = Briefer(self.library, batch.parameter_files, batch.templates, self.method)
+        self._queries, self._hits = read_queries(batch.profiles), read_hits(batch.hits, batch.pairs)
+        self._search = read_metadata(batch.hits)
+
+    def brief(self, request: Request) -> Brief:
+        names = [subunit.name for subunit in request.target.subunits]
+        for problem in filter(
+            None, [request.target.problem, *map(self._search["problems"].get, names)]
+        ):
+            raise InputError(problem)
+        hits = [self._hits.get(name, []) for name in names]
+        return self._briefer.brief(request, [self._queries[name] for name in names], hits)
+
+    def row(self, request: Request, outcome: Callable[[Brief], Row]) -> Row:
+        """Whatever is wrong with this target, or odd about it, must not stop the others."""
+        target, start = request.target, time.process_time()
+        try:
+            row = outcome(self.brief(request))
+        except InputError as error:
+            row = {"status": "failed", "message": str(error)}
+        except _ODDITIES as error:
+            traceback.print_exc()
+            row = {"status": "failed", "message": f"modelling failed: {error!r}"}
+        searching = sum(self._search["cpu_seconds"][subunit.name] for subunit in target.subunits)
+        row |= {"target": target.name, "length": sum(map(len, target.chains)) or None}
+        row["search_cpu_seconds"] = round(searching, 2)
+        return row | {"model_cpu_seconds": round(time.process_time() - start, 2)}
+
+
+def model_batch(given: Batch, ensembles: list[Path], models: Path, rows: Path) -> None:
+    opened, settings = _Opened(given), given.method
+    method, size = opened.method, len(opened.library.sequences) if opened.library else None
+
+    def outcome(brief: Brief) -> Row:
+        if not method.can_model(brief):
+            return _NO_TEMPLATE
+        built = method.models(brief, read_ensemble(ensembles, brief.name))
+        write_model_files(
+            models / brief.name, built, settings.restraints.export, settings.model.casp
+        )
+        page = pack_page(built[0], method.chemistry.residues)
+        return model_columns(built, None if brief.pinned[0] else size) | {"page": page}
 
     results = []
-    for target in targets:
-        start = time.process_time()
-        remove_model_files(models / target.name)
-        try:
-            row = outcome(target.name)
-        except (ArithmeticError, LookupError, MemoryError, RuntimeError, ValueError) as error:
-            traceback.print_exc()  # whatever is odd about this target must not stop the others
-            row = {"status": "failed", "message": f"modelling failed: {error!r}"}
-        row |= {"target": target.name, "length": len(target.sequence) or None}
-        row["search_cpu_seconds"] = round(search["cpu_seconds"][target.name], 2)
-        results.append(row | {"model_cpu_seconds": round(time.process_time() - start, 2)})
+    for request in given.requests:
+        remove_model_files(models / request.target.name)
+        results.append(opened.row(request, outcome))
+    write_table(rows, pl.DataFrame(results, MODELS), MODELS)
+
+
+def sample_batch(
+    given: Batch, round: int, part: int, size: int, earlier: list[Path], members: Path
+) -> None:
+    """One job's share of one round. A target that fails here is reported when its models are built."""
+    opened, found = _Opened(given), {}
+    method = opened.method
+    for request in given.requests:
+        with suppress(InputError, *_ODDITIES):
+            if method.can_model(brief := opened.brief(request)) and not brief.control.fill:
+                sampler = method.sampler(method.attempt(method.states(brief)[0]))
+                share = sampler.settings.members(round)[part * size : (part + 1) * size]
+                found[brief.name] = sampler.sample(round, share, read_ensemble(earlier, brief.name))
+    write_ensembles(members, found)
+
+
+def restraints_batch(given: Batch, restraints: Path, rows: Path) -> None:
+    opened = _Opened(given)
+
+    def outcome(brief: Brief) -> Row:
+        if not all(brief.candidates):
+            return _NO_TEMPLATE
+        for rank, state in enumerate(opened.method.states(brief), start=1):
+            for k, subunit in enumerate(subunits := opened.method.subunits(state)):
+                stem = "restraints" + f"_{rank}" * (rank > 1)
+                stem += f"_{CHAIN_NAMES[brief.chains.index(k)]}" * (len(subunits) > 1)
+                write_restraint_files(restraints / brief.name, stem, brief.name, subunit)
+        return {"status": "ok"}
+
+    results = []
+    for request in given.requests:
+        remove_model_files(restraints / request.target.name)
+        results.append(opened.row(request, outcome))
     write_table(rows, pl.DataFrame(results, MODELS), MODELS)

@@ -43,10 +43,7 @@ def predict_batch(
     profiles: Path,
     hits: Path,
     pairs: Path,
-    stereochemistry: Path,
-    aligner_query: Path,
-    aligner_template: Path,
-    restraint_network: Path,
+    parameter_files: dict[str, Path],
     templates: TemplateSettings,
     fragments: int,
     predictions: Path,
@@ -55,20 +52,18 @@ def predict_batch(
     opened, queries, found = Library(library, state), read_queries(profiles), read_hits(hits, pairs)
     sources = find_profiles(next(iter(alignments), None))
     sources |= {given.target.name: given.profile for given in inputs if given.profile}
-    chooser = TemplateChooser(
-        opened, templates, LearnedTrack(opened, aligner_query, aligner_template)
-    )
+    networks = parameter_files["aligner_query"], parameter_files["aligner_template"]
+    chooser = TemplateChooser(opened, templates, LearnedTrack(opened, *networks))
+    stereochemistry = Stereochemistry.read(parameter_files["stereochemistry"])
     predictor, finder = (
-        RestraintPredictor(restraint_network),
+        RestraintPredictor(parameter_files["restraint_network"]),
         Fragfinder(opened) if fragments else None,
     )
     for name, query in queries.items():
         folder, sequence = predictions / name, query.profile.sequence
         _write_local_structure(folder, query)
         if finder:
-            _write_fragments(
-                folder, query, finder, Stereochemistry.read(stereochemistry), fragments
-            )
+            _write_fragments(folder, query, finder, stereochemistry, fragments)
         chosen = complementary(chooser.candidates(query, found.get(name, [])), templates.most)
         prediction = predictor(query, [candidate.view for candidate in chosen])
         likeliest = contacts(prediction, _covariation(sources.get(name), sequence))

@@ -2,15 +2,19 @@
 
 import json
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from tetherfold.formats.files import write_text
 from tetherfold.formats.tables import read_metadata, read_table, write_tsv
 from tetherfold.hashing import file_checksum
 from tetherfold.library.manifest import read_manifest
 from tetherfold.profiles.hhsuite import executable
-from tetherfold.report.summary import hit_table, summary_table
+from tetherfold.report.run_page import MOST_PAGES, write_run_page
+from tetherfold.report.summary import MODELS, hit_table, summary_table
 
 
 def gather_hits(library: Path, hits: list[Path], table: Path) -> None:
@@ -21,8 +25,17 @@ def gather_hits(library: Path, hits: list[Path], table: Path) -> None:
             print(f"warning: {target} was not searched: {problem}")
 
 
-def summarise(rows: list[Path], scores: list[Path], summary: Path) -> None:
-    write_tsv(summary, summary_table(list(map(read_table, rows)), list(map(read_table, scores))))
+def list_restraints(rows: list[Path], table: Path) -> None:
+    write_tsv(table, pl.concat(read_table(path, ["target", "status", "message"]) for path in rows))
+
+
+def summarise(rows: list[Path], scores: list[Path], summary: Path, page: Path) -> None:
+    models = [read_table(path, MODELS.names()[:-1]) for path in rows]
+    write_tsv(summary, table := summary_table(models, list(map(read_table, scores))))
+    packed = (
+        row for path in rows for row in read_table(path, ["target", "page"]).drop_nulls().rows()
+    )
+    write_run_page(page, table, dict(islice(packed, MOST_PAGES)))
     # A table left by a run with more batches would look finished if those batches came back.
     for stale in set(rows[0].parent.glob("*.models.parquet")) - set(rows):
         stale.unlink()

@@ -6,15 +6,11 @@ from pathlib import Path
 
 from tetherfold.errors import InputError
 from tetherfold.library.store import Library
+from tetherfold.pipeline.querying import Querier
 from tetherfold.pipeline.target_plan import TargetInput
-from tetherfold.profiles.language_model import LanguageModel
-from tetherfold.profiles.loading import load_profile
-from tetherfold.profiles.local_structure import LocalStructurePredictor
 from tetherfold.profiles.sources import find_profiles
 from tetherfold.profiles.table import write_queries
-from tetherfold.protein.profile import Profile
 from tetherfold.search.hits import write_hits
-from tetherfold.search.recognition import Recogniser
 from tetherfold.settings import Finder, SearchSettings, Tracks
 
 
@@ -24,7 +20,7 @@ def _cpu_seconds() -> float:
 
 
 def search_batch(
-    library: Path,
+    library: Path | None,
     state: str,
     search: SearchSettings,
     finder: Finder,
@@ -33,38 +29,28 @@ def search_batch(
     alignments: list[Path],
     enrich: bool,
     language_model: str | None,
-    finder_record: Path,
-    local_structure: Path,
-    language_model_head: Path,
+    parameter_files: dict[str, Path],
     profiles: Path,
     hits: Path,
     pairs: Path,
 ) -> None:
     """A target's profile is the user's, else its alignment's, else predicted or borrowed."""
-    built, opened = find_profiles(next(iter(alignments), None)), Library(library, state)
-    if finder != "hhsearch" and opened.lacks_tracks:
+    built, opened = (
+        find_profiles(next(iter(alignments), None)),
+        Library(library, state) if library else None,
+    )
+    if opened and finder != "hhsearch" and opened.lacks_tracks:
         print(
             f"warning: every job is slow until you run once: tetherfold library compact {library}"
         )
-    sources = [given.profile or built.get(given.target.name) for given in inputs]
-    model = LanguageModel(language_model, language_model_head) if language_model else None
-    predictor = LocalStructurePredictor(local_structure)
     used, found, problems, seconds = {}, {}, {}, {}
-    with closing(
-        Recogniser(opened, search, finder, tracks, finder_record, predictor)
-    ) as recogniser:
-        for given, source in zip(inputs, sources):
+    chosen = search, finder, tracks, enrich, language_model
+    with closing(Querier(opened, parameter_files, *chosen)) as querier:
+        for given in inputs:
             target, start = given.target, _cpu_seconds()
             try:
-                if target.problem:
-                    raise InputError(target.problem)
-                profile = (
-                    load_profile(source, target.sequence)
-                    if source
-                    else Profile.from_sequence(target.sequence)
-                )
-                used[target.name] = recogniser.query(profile, enrich, model)
-                found[target.name] = recogniser.search(used[target.name])
+                source = given.profile or built.get(target.name)
+                used[target.name], found[target.name] = querier(target, source)
             except InputError as error:
                 problems[target.name] = str(error)
             seconds[target.name] = _cpu_seconds() - start

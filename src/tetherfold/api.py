@@ -1,0 +1,98 @@
+"""Model in this process, with no workflow and no files but those you ask for."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tetherfold.errors import InputError
+from tetherfold.formats.fasta import Target
+from tetherfold.formats.names import safe_name
+from tetherfold.library.store import Library
+from tetherfold.modelling.model import Model
+from tetherfold.pipeline.briefing import Briefer, read_method
+from tetherfold.pipeline.configuration import load_settings, plain_config, validated
+from tetherfold.pipeline.provenance import parameter_files
+from tetherfold.pipeline.querying import Querier
+from tetherfold.pipeline.requests import Request
+from tetherfold.profiles.sources import profile_file
+from tetherfold.report.comparison import score_files
+from tetherfold.report.model_files import write_model_files
+from tetherfold.settings import ControlSettings, MethodSettings, to_plain
+
+AnyPath = str | PathLike[str]
+
+
+class Session:
+    """A library and settings, loaded once for many targets. `config` is as in a configuration file."""
+
+    def __init__(
+        self, library: AnyPath | None = None, config: dict[str, Any] | None = None
+    ) -> None:
+        given = {"library.path": Path(library)} if library else {}
+        self._settings = settings = load_settings(
+            plain_config(config or {}, given), has_targets=True
+        )
+        assert settings.parameters
+        files = parameter_files(settings.parameters)
+        opened = Library(settings.library.path) if settings.library.path else None
+        self._querier = Querier.of(opened, files, settings)
+        self._method = read_method(files, MethodSettings.of(settings))
+        self._briefer = Briefer(opened, files, settings.templates, self._method)
+
+    def close(self) -> None:
+        """Remove HHsearch's scratch files, if it was used."""
+        self._querier.close()
+
+    def model(
+        self,
+        sequence: str,
+        *,
+        name: str = "target",
+        profile: AnyPath | None = None,
+        exclude: Sequence[str] = (),
+        **control: Any,
+    ) -> list[Model]:
+        """The models, best first; none if there is no template. `control` takes the `control` settings."""
+        target = Target.typed(safe_name(name) or "target", sequence)
+        if target.problem:
+            raise InputError(f"{target.name}: {target.problem}")
+        if profile and len(target.subunits) > 1:
+            raise InputError("a complex cannot share one profile")
+        for key in {"templates", "ligands"} & control.keys():
+            values = control[key]
+            control[key] = list(
+                map(str, [values] if isinstance(values, str | PathLike) else values)
+            )
+        own = validated(to_plain(self._settings.control) | control, ControlSettings)
+        source = profile_file(Path(profile)) if profile else None
+        queries, hits = zip(*(self._querier(subunit, source) for subunit in target.subunits))
+        request = Request(target, own, (exclude,) if isinstance(exclude, str) else tuple(exclude))
+        brief = self._briefer.brief(request, list(queries), list(hits))
+        return self._method.models(brief) if self._method.can_model(brief) else []
+
+
+def model(
+    sequence: str,
+    library: AnyPath | None = None,
+    config: dict[str, Any] | None = None,
+    **options: Any,
+) -> list[Model]:
+    """`Session.model`, for one target."""
+    with closing(Session(library, config)) as session:
+        return session.model(sequence, **options)
+
+
+def write(
+    models: list[Model], folder: AnyPath, restraints: bool = False, casp: bool = False
+) -> None:
+    """The files that the command line puts in a target's folder."""
+    if not models:
+        raise InputError(f"{folder}: there is no model to write")
+    write_model_files(Path(folder), models, restraints, casp)
+
+
+def score(model: AnyPath, native: AnyPath) -> dict[str, float]:
+    """As `tetherfold score`."""
+    return score_files(Path(model), Path(native))

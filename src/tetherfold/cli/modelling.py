@@ -1,0 +1,181 @@
+"""The commands that build models, or the restraints for them."""
+
+import csv
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tetherfold.cli.options import (
+    AnyLibrary,
+    Cluster,
+    Config,
+    Cores,
+    Database,
+    Esm,
+    Excluded,
+    MaxIdentity,
+    Out,
+    OwnAlignment,
+    Parameters,
+    Profiles,
+    ReleasedBefore,
+    SampleSheet,
+    Targets,
+    Templates,
+    configure,
+    run,
+    tally,
+    target_settings,
+)
+from tetherfold.errors import InputError
+
+OwnRestraints = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Your own restraints: a table, or a Rosetta constraint file."),
+]
+
+
+def model(
+    targets: Targets,
+    out: Out,
+    library: AnyLibrary = None,
+    templates: Templates = None,
+    excluded: Excluded = None,
+    max_identity: MaxIdentity = None,
+    released_before: ReleasedBefore = None,
+    alignment: OwnAlignment = None,
+    restraints: OwnRestraints = None,
+    ligands: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="Carry over the template's: bound, all, or such as HEM,ZN."),
+    ] = None,
+    assembly: Annotated[
+        bool, Option("--assembly", help="Build every chain of the template's assembly.")
+    ] = False,
+    first_residue: Annotated[
+        int | None, Option(metavar="N", help="The number of the first residue.  [default: 1]")
+    ] = None,
+    trim: Annotated[bool, Option("--trim", help="Leave off tails that no template has.")] = False,
+    sheet: SampleSheet = None,
+    profiles: Profiles = None,
+    database: Database = None,
+    esm: Esm = False,
+    natives: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="NAME.pdb or NAME.cif files to score the models against."),
+    ] = None,
+    parameters: Parameters = None,
+    preset: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="fast, default or thorough: how much time to spend on accuracy."
+        ),
+    ] = None,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Build models, and write DIR/models/NAME/model_1.pdb, DIR/summary.tsv and DIR/report.html."""
+    given = target_settings(targets, library, profiles, database, esm)
+    given |= _choices(
+        templates, excluded, max_identity, released_before, alignment, sheet, parameters
+    )
+    given |= {"control.restraints": restraints, "control.ligands": ligands}
+    given |= {"control.assembly": assembly or None, "control.trim": trim or None}
+    given |= {
+        "control.first_residue": first_residue,
+        "targets.natives": natives,
+        "model.preset": preset,
+    }
+    run("model", configure(config, given), out, cores, executor)
+    _print_outcome(out / "summary.tsv")
+
+
+def fill(
+    structure: Annotated[
+        str, Argument(metavar="FILE[:CHAIN]", help="The structure, or one chain of it.")
+    ],
+    out: Out,
+    sequence: Annotated[
+        Path | None,
+        Option(metavar="FASTA", help="The whole sequence.  [default: what the file declares]"),
+    ] = None,
+    library: AnyLibrary = None,
+    restraints: OwnRestraints = None,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Build a structure's missing loops and side chains, and leave the rest in place."""
+    from tetherfold.pipeline.declared import write_declared_sequence
+
+    targets = sequence or write_declared_sequence(structure, out / ".snakemake" / "declared.fasta")
+    given = target_settings(targets, library, None, None, False) | {
+        "control.restraints": restraints
+    }
+    given |= {"control.templates": [structure], "control.fill": True}
+    run("model", configure(config, given), out, cores, executor)
+    _print_outcome(out / "summary.tsv")
+
+
+def restraints(
+    targets: Targets,
+    out: Out,
+    library: AnyLibrary = None,
+    templates: Templates = None,
+    excluded: Excluded = None,
+    max_identity: MaxIdentity = None,
+    released_before: ReleasedBefore = None,
+    alignment: OwnAlignment = None,
+    sheet: SampleSheet = None,
+    profiles: Profiles = None,
+    database: Database = None,
+    esm: Esm = False,
+    parameters: Parameters = None,
+    cores: Cores = None,
+    config: Config = None,
+    executor: Cluster = "local",
+) -> None:
+    """Write restraints, alignments and templates for Rosetta or MODELLER, under DIR/restraints/NAME."""
+    given = target_settings(targets, library, profiles, database, esm)
+    given |= _choices(
+        templates, excluded, max_identity, released_before, alignment, sheet, parameters
+    )
+    run("restraints", configure(config, given), out, cores, executor)
+    _print_outcome(out / "restraints.tsv")
+
+
+def _choices(
+    templates: list[str] | None,
+    excluded: list[str] | None,
+    max_identity: float | None,
+    released_before: str | None,
+    alignment: Path | None,
+    sheet: Path | None,
+    parameters: Path | None,
+) -> dict[str, Any]:
+    return {
+        "control.templates": templates or None,
+        "templates.exclude": ",".join(excluded) if excluded else None,
+        "control.max_identity": max_identity,
+        "control.released_before": released_before,
+        "control.alignment": alignment,
+        "targets.sheet": sheet,
+        "parameters": parameters,
+    }
+
+
+def _print_outcome(table: Path) -> None:
+    with table.open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    counts = Counter(row["status"] for row in rows)
+    if len(rows) == counts["failed"] == 1:
+        raise InputError(f"{rows[0]['target']}: {rows[0]['message']}")
+    for row in [row for row in rows if row["message"]][:20]:
+        print(f"warning: {row['target']}: {row['message']}", file=sys.stderr)
+    print(f"Wrote {table}: {tally(+counts)}")
+    if counts["failed"] == len(rows):
+        raise InputError("every target failed")

@@ -1,0 +1,32 @@
+"""One structure file as a library of its own, so that it is read like any other template."""
+
+from pathlib import Path
+
+from tetherfold.errors import InputError
+from tetherfold.formats.files import uncompressed_name
+from tetherfold.formats.names import STRUCTURE_SUFFIXES, safe_name, stem_of
+from tetherfold.formats.structure import read_entry
+from tetherfold.library.changes import find_changes
+from tetherfold.library.generations import commit
+from tetherfold.library.ingest import ingest
+from tetherfold.library.sources import Wanted
+from tetherfold.library.store import Library
+
+_SHORTEST_PEPTIDE = 3
+
+
+def library_of_file(path: Path, folder: Path) -> Library:
+    """`folder` must be empty, and outlive the library."""
+    stem = stem_of(path.name, STRUCTURE_SUFFIXES) or Path(uncompressed_name(path.name)).stem
+    compression = path.name.removeprefix(uncompressed_name(path.name))
+    link = folder / "structures" / f"{safe_name(stem) or 'template'}.pdb{compression}"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(path.absolute())  # the reader goes by content, and a library by suffix
+    changes = find_changes(folder, Wanted(link.parent))
+    ingest(link.parent, changes.added, folder / "incoming", _SHORTEST_PEPTIDE)
+    try:
+        commit(folder, changes, [folder / "incoming"])
+    except InputError as error:
+        read_entry(path)  # which names the file itself, if that is at fault
+        raise InputError(f"{path}: {str(error).rpartition(f'{link.name}: ')[2]}") from error
+    return Library(folder)

@@ -1,0 +1,78 @@
+"""One sequence under one set of templates: its restraints, and a first backbone."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from tetherfold.modelling.atom_statistics import Chemistry
+from tetherfold.modelling.embedding import embedded_backbone
+from tetherfold.modelling.problem import Fragments, Problem
+from tetherfold.modelling.protocol import Modeller
+from tetherfold.modelling.system import Guidance, System
+from tetherfold.modelling.threading import Thread, template_disulfides, thread
+from tetherfold.modelling.torsion_maps import likeliest_torsions, mixture_maps, torsion_maps
+from tetherfold.profiles.query import Query
+from tetherfold.protein.residues import CA
+from tetherfold.protein.superposition import laid_on
+from tetherfold.restraints.features import Template
+from tetherfold.restraints.prediction import Prediction
+from tetherfold.restraints.selection import Candidate
+from tetherfold.restraints.tables import DistanceMixtures
+
+_LEAST_SHARE = 0.5  # of the best template's aligned residues, for another to start a model
+
+
+@dataclass(frozen=True, eq=False)
+class Subunit:
+    """The `restraints` come from the `prediction` if `uses_network`, and else from the σ table."""
+
+    query: Query
+    chosen: list[Candidate]
+    prediction: Prediction
+    restraints: DistanceMixtures
+    uses_network: bool
+
+    @cached_property
+    def templates(self) -> list[Template]:
+        return [candidate.template for candidate in self.chosen]
+
+    @cached_property
+    def covered(self) -> np.ndarray:
+        """The residues that a template has."""
+        return np.any([np.zeros(len(self.query)), *(c.view.aligned for c in self.chosen)], axis=0)
+
+    def problem(
+        self, chemistry: Chemistry, weight: float, fragments: Fragments, random: np.random.Generator
+    ) -> Problem:
+        types, predicted = self.query.types, self.query.predicted
+        start = thread(types, self.templates, random)
+
+        def unguided() -> Guidance:
+            return Guidance(torsion_maps(types, predicted["bystroff"], chemistry.residues))
+
+        if self.uses_network:
+            maps = mixture_maps(types, self.prediction.torsions, chemistry.residues)
+            start = replace(start, cis=self.prediction.cis > 0.5)
+            system = self._system(start, Guidance(maps, self.restraints, weight))
+            torsions = np.column_stack([likeliest_torsions(maps), np.where(start.cis, 0, np.pi)])
+            draft = embedded_backbone(self.prediction, torsions, start.xyz[:, CA])
+        else:
+            system = self._system(start, Guidance(unguided().maps, self.restraints, weight))
+            draft = Modeller(system, chemistry, random).close(start.xyz)
+
+        def threads() -> list[np.ndarray]:
+            sizes = [candidate.view.aligned.sum() for candidate in self.chosen]
+            leads = (t for t, size in zip(self.templates, sizes) if size >= _LEAST_SHARE * sizes[0])
+            own = np.random.default_rng(0)
+            found = (
+                thread(types, [lead, *self.templates], own, patches=False).xyz for lead in leads
+            )
+            return [laid_on(xyz, xyz[:, CA], draft[:, CA]) for xyz in found]
+
+        return Problem(system, draft, predicted["alpha"], unguided, cache(threads), fragments)
+
+    def _system(self, start: Thread, guidance: Guidance) -> System:
+        types = self.query.types
+        bridges = template_disulfides(types, self.templates)
+        return replace(start.system(types, guidance), disulfides=bridges)

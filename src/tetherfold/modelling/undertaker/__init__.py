@@ -1,0 +1,1 @@
+"""Undertaker: a genetic search with many moves, under a cost that needs no gradient."""

@@ -1,0 +1,100 @@
+"""What the user asks for each target: the run's settings, under its row of the sample sheet."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tetherfold.errors import InputError
+from tetherfold.formats.fasta import Target, name_from
+from tetherfold.formats.files import blaming
+from tetherfold.formats.names import absolute_template, split_template
+from tetherfold.formats.sheets import read_number, read_sheet
+from tetherfold.pipeline.configuration import validated
+from tetherfold.settings import ControlSettings, to_plain
+
+_COLUMNS = dict.fromkeys(ControlSettings.__struct_fields__, ()) | {
+    "target": ("name", "id", "sample"),
+    "templates": ("template",),
+    "exclude": ("excluded",),
+    "ligands": ("ligand",),
+}
+_TRUTHS = dict.fromkeys(["true", "yes", "y", "1", "x", "on"], True)
+_TRUTHS |= dict.fromkeys(["false", "no", "n", "0", "off"], False)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The `checksums` of its files are there so that a change in one reruns the target."""
+
+    target: Target
+    control: ControlSettings
+    exclude: tuple[str, ...] = ()
+    checksums: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def files(self) -> Iterator[Path]:
+        templates = (split_template(text)[0] for text in self.control.templates)
+        return filter(None, (*templates, self.control.alignment, self.control.restraints))
+
+
+def read_requests(
+    targets: list[Target], control: ControlSettings, sheet: Path | None
+) -> tuple[list[Request], list[str]]:
+    """One for each target, and warnings. A bad row fails only its own target."""
+    requests = {target.name.casefold(): Request(target, control) for target in targets}
+    if not sheet:
+        return list(requests.values()), []
+    table, seen = read_sheet(sheet, _COLUMNS, ["target"]), dict[str, int]()
+    for line, row in table.rows:
+        place, name = f"{sheet}, line {line}", name_from(row.pop("target", "").lstrip(">"))
+        if (key := name.casefold()) not in requests:
+            close = difflib.get_close_matches(key, requests, 1)
+            hint = f"; did you mean {requests[close[0]].target.name}?" if close else ""
+            raise InputError(f"{place}: no sequence is named {name!r}{hint}")
+        if seen.setdefault(key, line) != line:
+            raise InputError(f"{place}: {name} is on line {seen[key]} too; give it one row")
+        target = requests[key].target
+        try:
+            with blaming(place):
+                exclude = tuple(_words(row.pop("exclude", "")))
+                changes = {
+                    column: _value(column, cell, sheet.parent) for column, cell in row.items()
+                }
+                own = validated(to_plain(control) | changes, ControlSettings)
+            requests[key] = Request(target, own, exclude)
+        except InputError as error:
+            requests[key] = Request(replace(target, problem=str(error)), control)
+    return list(requests.values()), [f"{sheet}: column {name} is ignored" for name in table.ignored]
+
+
+def _words(cell: str) -> list[str]:
+    return re.findall(r"[^\s,;]+", cell)
+
+
+def _value(column: str, cell: str, folder: Path) -> Any:
+    """Paths start from the sheet's own folder."""
+    cell = cell.replace("\\", "/")
+    if column == "templates":
+        parts = [part.strip() for part in re.split("[,;\n]", cell)]
+        is_file = (os.path.isfile(split_template(part, folder)[0] or "") for part in parts)  # noqa: PTH113
+        names = (
+            name
+            for part, whole in zip(parts, is_file)
+            for name in ([part] if whole else part.split())
+        )
+        return [absolute_template(name, folder) for name in names]
+    if column in ("alignment", "restraints"):
+        return (folder / Path(cell).expanduser()).absolute()
+    if column in ("max_identity", "first_residue"):
+        with blaming(column):
+            return read_number(cell)
+    if column == "released_before":
+        return re.sub(r"^(\d{4})[/.-](\d\d)[/.-](\d\d)([ T]00:00.*)?$", r"\1-\2-\3", cell)
+    truth = _TRUTHS.get(cell.lower().removesuffix(".0"), cell)
+    if column == "ligands":
+        return ["bound"] * truth if isinstance(truth, bool) else _words(cell)
+    return truth

@@ -1,0 +1,76 @@
+"""Where each part of a model comes from."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from tetherfold.modelling.model import Model
+from tetherfold.modelling.subunit import Subunit
+from tetherfold.protein.chain import Chain
+from tetherfold.protein.geometry import distances
+from tetherfold.protein.residues import CA
+from tetherfold.protein.superposition import laid_on, superposed
+from tetherfold.restraints.features import Template
+from tetherfold.restraints.selection import worth_of
+
+_TEMPLATES = ["chain", "template", "identity", "coverage", "pvalue", "rmsd", "within_2"]
+
+
+def source_ranks(subunit: Subunit) -> np.ndarray:
+    """For each residue, the number of the template that is trusted most there, or -1."""
+    worths = [np.where(c.view.aligned, worth_of(c.view), -2) for c in subunit.chosen]
+    return np.argmax([np.full(len(subunit.query), -1), *worths], axis=0) - 1
+
+
+def template_trace(template: Template, model: Chain) -> np.ndarray:
+    """Its CA atoms along the target, laid on the model."""
+    trace = template.alignment.onto_query(template.chain.ca, len(model))
+    return laid_on(trace, trace, model.ca)
+
+
+def residue_table(model: Model) -> pl.DataFrame:
+    tables = []
+    for labelled, subunit in zip(model.chains, model.subunits):
+        ranks, numbers = source_ranks(subunit), [None] * len(labelled.chain)
+        for rank, template in enumerate(subunit.templates):
+            for i, j in zip(
+                template.alignment.query_positions, template.alignment.template_positions
+            ):
+                numbers[i] = (
+                    template.deposited.residue_numbers[j] if ranks[i] == rank else numbers[i]
+                )
+        names = [*(template.chain.name for template in subunit.templates), None]
+        columns: dict[str, object] = {
+            "chain": labelled.label,
+            "number": labelled.numbers,
+            "residue": list(labelled.chain.sequence),
+        }
+        columns |= {
+            "plddt": labelled.b_factors.round(1),
+            "template": [names[rank] for rank in ranks],
+        }
+        table = pl.DataFrame(columns | {"template_number": numbers})
+        tables.append(table.filter(labelled.chain.resolved).cast({pl.Null: pl.String}))
+    return pl.concat(tables)
+
+
+def template_table(model: Model) -> pl.DataFrame:
+    """`rmsd` is over all aligned CA atoms; `within_2` is the share within 2 Å when the core is fitted."""
+    rows = []
+    for labelled, subunit in zip(model.chains, model.subunits):
+        chain = labelled.chain
+        for template in subunit.templates:
+            trace, alignment = template_trace(template, chain), template.alignment
+            shared = ~np.isnan(trace[:, 0]) & chain.resolved
+            fitted = superposed(trace, trace, chain.xyz[:, CA], shared)
+            shares = (
+                alignment.identity(chain.types, template.chain.types),
+                template.chain.resolved[alignment.template_positions].sum() / len(chain),
+                np.sqrt(np.mean(distances(fitted, chain.ca)[shared] ** 2)),
+                np.mean(distances(trace, chain.ca)[shared] < 2),
+            )
+            identity, coverage, *fit = (round(float(value), 3) for value in shares)
+            pvalue = float(f"{math.exp(alignment.log_pvalue):.3g}")
+            rows.append((labelled.label, template.chain.name, identity, coverage, pvalue, *fit))
+    return pl.DataFrame(rows, _TEMPLATES, orient="row")
