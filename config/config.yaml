@@ -99,24 +99,24 @@ undertaker:
   pool: 20
   generations: 60
   weights:
-    wet6_5: 0.2
-    dry5: 0.2
-    dry6_5: 0.2
-    dry8: 0.2
-    dry12: 0.2
-    way_back: 0.2
-    near_backbone: 0.2
-    hbond_geom: 0.5
-    hbond_backbone: 0.5
-    hbond_geom_beta: 0.5
+    wet6_5: 0.18
+    dry5: 0.15
+    dry6_5: 0.16
+    dry8: 0.18
+    dry12: 8.6
+    way_back: 0.19
+    near_backbone: 0.22
+    hbond_geom: 0.62
+    hbond_backbone: 0.4
+    hbond_geom_beta: 0.47
     hbond_geom_beta_pair: 0.5
-    soft_clashes: 1
-    backbone_clashes: 0.5
-    breaks: 3
-    constraints: 1
-    predicted_alpha: 0.5
-    hydrophobic_radius: 1
-    side_chain: 0.2
-    ca_bond_angle: 0.2
-    ramachandran: 0.3
-    disulfides: 3
+    soft_clashes: 0.21
+    backbone_clashes: 0.28
+    breaks: 0.9
+    constraints: 0.39
+    predicted_alpha: 0.19
+    hydrophobic_radius: 0.78
+    side_chain: 0.18
+    ca_bond_angle: 1.9
+    ramachandran: 0.17
+    disulfides: 2.4

@@ -1,8 +1,9 @@
 import shutil
 
 import pytest
-from support import PROFILES, STRUCTURES, tetherfold, update
+from support import PROFILES, STRUCTURES, example_file, tetherfold, update
 
+from tetherfold import Session
 from tetherfold.formats.structure import read_chains
 
 
@@ -31,3 +32,23 @@ def example(tmp_path_factory):
 def family(tmp_path):
     """A folder of twelve SH3 domains that a test may change."""
     return shutil.copytree(STRUCTURES / "sh3", tmp_path / "structures")
+
+
+@pytest.fixture(scope="session")
+def alone():
+    """A session with no library."""
+    return Session(config={"model.preset": "fast"})
+
+
+@pytest.fixture(scope="session")
+def searching(library):
+    return Session(library.path, {"model.preset": "fast"})
+
+
+@pytest.fixture(scope="session")
+def whole(alone, chains):
+    """Two of the example's chains, given side chains."""
+    built = {
+        n: alone.model(chains[n].sequence, templates=example_file(n)) for n in ("1thx_A", "1sem_A")
+    }
+    return {name: models[0].chain for name, models in built.items()}

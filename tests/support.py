@@ -16,19 +16,21 @@ from tetherfold.library.generations import commit
 from tetherfold.library.ingest import ingest
 from tetherfold.library.sources import Wanted
 from tetherfold.library.store import Library
-from tetherfold.modelling.comparative import Method
-from tetherfold.modelling.stereochemistry import Stereochemistry
+from tetherfold.modelling.fragment_sets import fragment_torsions
+from tetherfold.modelling.layout import Brief
 from tetherfold.paths import EXAMPLE, SHIPPED_PARAMETERS
+from tetherfold.pipeline.briefing import read_method
 from tetherfold.pipeline.configuration import load_settings
 from tetherfold.pipeline.provenance import parameter_files
 from tetherfold.profiles.local_structure import LocalStructurePredictor, profile_inputs
 from tetherfold.profiles.query import Query
 from tetherfold.protein.profile import Profile
-from tetherfold.restraints.parameters import RestraintParameters
-from tetherfold.restraints.prediction import RestraintPredictor
+from tetherfold.protein.residues import ATOM_NAMES, RESIDUE_NAMES
+from tetherfold.protein.scores import score_model
 from tetherfold.restraints.selection import TemplateChooser
 from tetherfold.search.learned_track import LearnedTrack
 from tetherfold.search.recognition import Recogniser
+from tetherfold.settings import MethodSettings
 
 STRUCTURES, PROFILES, TARGETS = EXAMPLE / "structures", EXAMPLE / "profiles", EXAMPLE / "targets"
 FILES = parameter_files(SHIPPED_PARAMETERS)
@@ -76,17 +78,43 @@ def candidates(library, query, **changes):
 
 
 def method(**changes):
-    chosen = settings(**{"model__preset": "fast"} | changes)
-    return Method(
-        RestraintParameters.read(FILES["table"], FILES["calibration"]),
-        RestraintPredictor(FILES["restraint_network"]),
-        Stereochemistry.read(FILES["stereochemistry"]),
-        chosen.restraints,
-        chosen.templates.most,
-        chosen.model.preset,
-        chosen.model.protocol,
-        chosen.seed,
+    return read_method(FILES, MethodSettings.of(settings(**{"model__preset": "fast"} | changes)))
+
+
+def brief(query, found):
+    fragments = fragment_torsions(lambda: None, None, query)
+    return Brief("model", [0], [query], [found], [0], [fragments], settings().control, [])
+
+
+def example_file(name):
+    return next(EXAMPLE.glob(f"*/*/{name}.pdb.gz"))
+
+
+def gdt(model, chain):
+    return score_model([model.chain], [chain])["gdt_mm"]
+
+
+def atom_lines(chain, label="A", numbers=None):
+    """A chain's atoms as a PDB file's lines, written here and not by the product."""
+    return "".join(
+        atom_line(name, RESIDUE_NAMES[kind], label, number, xyz)
+        for kind, atoms, number in zip(chain.types, chain.xyz, numbers or range(1, len(chain) + 1))
+        for name, xyz in zip(ATOM_NAMES[kind], atoms)
+        if xyz[0] == xyz[0]
     )
+
+
+def seqres(chain, label="A"):
+    names = [RESIDUE_NAMES[kind] for kind in chain.types]
+    return "".join(
+        f"SEQRES {k // 13 + 1:3} {label} {len(names):4}  {' '.join(names[k : k + 13])}\n"
+        for k in range(0, len(names), 13)
+    )
+
+
+def saved(folder, name, text):
+    (folder / name).write_text(text)
+    return folder / name
 
 
 def needs(program):

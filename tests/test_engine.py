@@ -4,28 +4,33 @@ import numpy as np
 import pytest
 from Bio.PDB import NeighborSearch, PDBParser, PPBuilder
 from Bio.PDB.vectors import calc_dihedral
-from support import method, predicted, query_of, read_tsv, settings, update
+from support import brief, method, query_of, read_tsv, update
 
 from tetherfold.formats.pdb import write_pdb
 from tetherfold.formats.structure import read_chains
+from tetherfold.modelling.atom_statistics import AtomStatistics
+from tetherfold.modelling.atom_statistics_fit import fit_atom_statistics, framed
 from tetherfold.modelling.conformation import Kinematics, measure_torsions
 from tetherfold.modelling.minimiser import evaluate
-from tetherfold.modelling.protocol import REFINEMENT, Modeller
+from tetherfold.modelling.packing import option_costs
+from tetherfold.modelling.protocol import REFINEMENT
+from tetherfold.modelling.rotamers import side_chain_options
 from tetherfold.modelling.stereochemistry_fit import fit_stereochemistry
+from tetherfold.modelling.terms.atom_classes import atom_classes
+from tetherfold.modelling.terms.nonbonded import Residues
 from tetherfold.modelling.terms.torsions import angular_term
-from tetherfold.modelling.threading import Thread
-from tetherfold.modelling.torsion_maps import torsion_maps
 from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.alphabets import observed_letters
 from tetherfold.protein.burial import burial
 from tetherfold.protein.checks import SG, find_faults
 from tetherfold.protein.geometry import distances, wrapped
+from tetherfold.protein.knots import is_knotted
 from tetherfold.protein.profile import Profile
-from tetherfold.protein.residues import AMINO_ACIDS, ATOM_COUNTS, CA, CB, GLY
+from tetherfold.protein.residues import AMINO_ACIDS, ATOM_COUNTS, CA, CB, GLY, encode
 from tetherfold.protein.scores import score_model
 from tetherfold.restraints.features import Template
 from tetherfold.restraints.selection import Candidate
-from tetherfold.restraints.tables import AngularMixtures
+from tetherfold.restraints.tables import AngularMixtures, BoundedDistances
 from tetherfold.restraints.views import Structure, View
 from tetherfold.search.scoring import Match
 
@@ -51,13 +56,9 @@ def candidate(query, template):
 
 
 def built(sequence, *templates, source="table", seed=1):
-    query, chosen = (
-        query_of(sequence),
-        replace(METHOD, seed=seed, settings=settings(restraints__source=source).restraints),
-    )
-    model = chosen.models("model", query, [candidate(query, template) for template in templates])[
-        0
-    ].chain
+    query, chosen = query_of(sequence), method(restraints__source=source, seed=seed)
+    found = [candidate(query, template) for template in templates]
+    model = chosen.models(brief(query, found))[0].chain
     assert not find_faults(model.types, model.xyz).describe()
     return model
 
@@ -69,30 +70,43 @@ def thioredoxin(chains):
 
 @pytest.mark.parametrize(
     "name",
-    ["bonds", "planes", "ramachandran", "contacts", "hydrogen bonds", "restraints", "mixture"],
+    [
+        "bonds",
+        "planes",
+        "ramachandran",
+        "contacts",
+        "hydrogen bonds",
+        "restraints",
+        "bounds",
+        "mixture",
+    ],
 )
 def test_gradients_match_finite_differences(thioredoxin, name):
-    random, types, templates = np.random.default_rng(0), thioredoxin.types, [template(thioredoxin)]
-    restraints = METHOD.parameters.restraints(types, templates, METHOD.settings)
-    maps = torsion_maps(types, predicted(thioredoxin.sequence)["bystroff"], METHOD.stereochemistry)
-    modeller = Modeller(
-        types, Thread.of(types, templates[0]), METHOD.stereochemistry, maps, restraints, 1.0, random
+    random, types, query = (
+        np.random.default_rng(0),
+        thioredoxin.types,
+        query_of(thioredoxin.sequence),
     )
-    kinematics = Kinematics.of(types, METHOD.stereochemistry.offsets, side_chains=True)
-    terms = modeller.terms(REFINEMENT[-1], kinematics, np.empty((0, 2), int))
+    modeller = METHOD.attempt(brief(query, [candidate(query, template(thioredoxin))])).modeller
+    atoms, points = np.arange(30) * 14 + CA, thioredoxin.ca[:30] + random.normal(0, 2, (30, 3))
+    bounds = BoundedDistances.to_points(atoms, points, 1, 2, 3)
+    modeller = replace(modeller, system=replace(modeller.system, bounds=(bounds,)))
+    kinematics, terms = modeller.kinematics(), modeller.terms(REFINEMENT[-1], thioredoxin.xyz)
     corners = np.arange(20)[:, None] * 14 + [0, 1, 2, 14]
     terms["mixture"] = (
         angular_term(AngularMixtures(corners, *random.uniform(0.1, 3, (3, 20, 4)))),
         0.7,
     )
     variables = kinematics.variables(thioredoxin.xyz) + random.normal(0, 0.05, (len(types), 12))
-    _, gradient = evaluate(kinematics, [terms[name]], variables)
+    xyz = kinematics.atoms(variables)
+    gradient = kinematics.gradient(variables, xyz, evaluate([terms[name]], xyz)[1])
     assert np.abs(gradient).max() > 0.1
     for columns in (slice(0, 3), slice(3, 7), slice(7, 8), slice(8, 12)):
         step = np.zeros_like(variables)
         step[:, columns] = random.normal(0, 1e-6, step[:, columns].shape)
         higher, lower = (
-            evaluate(kinematics, [terms[name]], variables + sign * step)[0] for sign in (1, -1)
+            evaluate([terms[name]], kinematics.atoms(variables + sign * step))[0]
+            for sign in (1, -1)
         )
         assert (higher - lower) / 2 == pytest.approx((gradient * step).sum(), rel=1e-3, abs=1e-10)
 
@@ -177,7 +191,7 @@ def test_domains_from_separate_templates_are_both_kept(chains, source):
 
 
 def test_fitting_recovers_the_geometry_that_built_the_chains(chains, tmp_path):
-    random, shipped = np.random.default_rng(0), METHOD.stereochemistry
+    random, shipped = np.random.default_rng(0), METHOD.chemistry.residues
     source = chains["3lua_A"]
     for number in range(25):
         chain = replace(source, sequence="".join(random.choice(list(AMINO_ACIDS), len(source))))
@@ -187,10 +201,45 @@ def test_fitting_recovers_the_geometry_that_built_the_chains(chains, tmp_path):
         write_pdb(
             tmp_path / f"{number}.pdb",
             replace(chain, xyz=kinematics.atoms(kinematics.variables(source.xyz, free))),
-            np.zeros(len(chain)),
         )
-    fitted = fit_stereochemistry(update(tmp_path / "library", tmp_path))
+    library = update(tmp_path / "library", tmp_path)
+    fitted = fit_stereochemistry(library, library.index["chain"].to_list())
     assert fitted.offsets == pytest.approx(shipped.offsets, abs=0.01)
     assert fitted.rotamers[AMINO_ACIDS.index("K")].chis == pytest.approx(
         np.full((1, 4), -1.1), abs=0.05
     )
+
+
+def test_pair_costs_are_fitted_by_their_true_gradient(thioredoxin):
+    types, numbers, xyz = framed(thioredoxin)
+    options = side_chain_options(types, xyz, METHOD.chemistry.residues)
+    residues = Residues(types, numbers, ATOM_COUNTS[types], atom_classes(types))
+    random, table = np.random.default_rng(0), METHOD.chemistry.atoms.pair_costs
+    pulls, step = (
+        random.normal(size=len(options.costs)),
+        np.float32(random.normal(0, 0.1, len(table))),
+    )
+    before, after = (
+        option_costs(residues, options, xyz, residues.counts, t) for t in (table, table + step)
+    )
+    gradient = option_costs(residues, options, xyz, residues.counts, table, pulls)
+    assert pulls @ (after - before) == pytest.approx(gradient @ step, rel=1e-3)
+
+
+def test_atom_statistics_survive_a_file_and_know_that_leucine_is_buried(whole, tmp_path):
+    fit_atom_statistics([*whole.values()] * 4, METHOD.chemistry.residues, 1).write(
+        tmp_path / "a", {}
+    )
+    fitted, (leucine, lysine) = AtomStatistics.read(tmp_path / "a"), encode("LK")
+    assert np.abs(fitted.pair_splines).max() > 0.01
+    assert fitted.burial[3, leucine].argmin() > fitted.burial[3, lysine].argmin()
+
+
+def test_a_trefoil_is_a_knot_and_the_examples_chains_are_not(chains):
+    t = np.linspace(0.9, 0.7 + 2 * np.pi, 120) + np.pi / 3 - 0.8
+    trefoil = 8 * np.column_stack(
+        [np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t), np.sin(3 * t)]
+    )
+    assert is_knotted(trefoil)
+    assert not is_knotted(trefoil[:60])
+    assert not any(is_knotted(chain.ca) for chain in chains.values())

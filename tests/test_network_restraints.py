@@ -9,6 +9,7 @@ from support import (
     FILES,
     QUERIES,
     TARGETS,
+    brief,
     candidates,
     method,
     native,
@@ -105,10 +106,8 @@ def test_expected_lddt_is_the_mean_over_natives_drawn_from_the_prediction(proble
 
 def test_a_tail_without_evidence_looks_uncertain(library):
     sequence = "MGSSHHHHHHSSGLVPRGSHMGSG" + QUERIES["1zx6_A"].sequence
-    (model,) = method().models(
-        "tagged", query_of(sequence), candidates(library, query_of(sequence))
-    )
-    assert model.residue_plddts[:18].mean() < 60 < 80 < model.residue_plddts[30:70].mean()
+    (model,) = method().models(brief(query_of(sequence), candidates(library, query_of(sequence))))
+    assert (plddts := model.chains[0].b_factors)[:18].mean() < 60 < 80 < plddts[30:70].mean()
 
 
 def test_the_network_builds_better_models_than_the_table_and_knows_how_good(library):
@@ -116,7 +115,7 @@ def test_the_network_builds_better_models_than_the_table_and_knows_how_good(libr
     for name, profile in QUERIES.items():
         found = candidates(library, query_of(profile))
         for source, scores in true.items():
-            (model,) = method(restraints__source=source).models(name, query_of(profile), found)
+            (model,) = method(restraints__source=source).models(brief(query_of(profile), found))
             scores.append(lddt_ca(model.chain.xyz, native(name).xyz))
             predicted += [model.plddt] * (source == "network")
     assert np.mean(true["network"]) > np.mean(true["table"])
@@ -126,7 +125,7 @@ def test_the_network_builds_better_models_than_the_table_and_knows_how_good(libr
 @pytest.mark.parametrize("preset", ["default", "thorough"])
 def test_slower_presets_build_sound_models(library, preset):
     query = query_of(QUERIES["1zx6_A"])
-    (model,) = method(model__preset=preset).models("sh3", query, candidates(library, query))
+    (model,) = method(model__preset=preset).models(brief(query, candidates(library, query)))
     assert not find_faults(model.chain.types, model.chain.xyz).describe()
     assert score_model([model.chain], [native("1zx6_A")])["gdt_mm"] > 90
 
@@ -145,9 +144,7 @@ def test_two_conformations_of_a_template_give_a_model_each(chains, tmp_path):
                 first, sequence=first.sequence + second.sequence, xyz=np.vstack([first.xyz, moved])
             )
         )
-        write_pdb(
-            tmp_path / "structures" / f"state{number}.pdb", states[-1], np.zeros(len(states[-1]))
-        )
+        write_pdb(tmp_path / "structures" / f"state{number}.pdb", states[-1])
     library = update(tmp_path / "library", tmp_path / "structures")
     (tmp_path / "target.fasta").write_text(f">both\n{states[0].sequence}\n")
     options = "--library", library.path, "--out", tmp_path / "run", "--preset", "fast"
@@ -162,8 +159,11 @@ def test_two_conformations_of_a_template_give_a_model_each(chains, tmp_path):
     (folder / "notes.txt").write_text("mine")
     tetherfold("model", tmp_path / "target.fasta", *options, "--config", "templates.only=state1")
     assert sorted(p.name for p in folder.iterdir()) == [
+        "model_1.cif",
         "model_1.grishin",
         "model_1.pdb",
+        "model_1.residues.tsv",
+        "model_1.templates.tsv",
         "models.tsv",
         "notes.txt",
     ]

@@ -80,7 +80,7 @@ def test_gdt_mm_follows_rosettas_recipe(chains, size):
 def test_gdt_and_tm_score_agree_with_tmscore(chains, tmp_path, size):
     paths = tmp_path / "model.pdb", tmp_path / "native.pdb"
     for path, chain in zip(paths, (distorted(chains["3lua_A"], size, 1), chains["3lua_A"])):
-        write_pdb(path, chain, np.zeros(len(chain)))
+        write_pdb(path, chain)
     text, ours = run("TMscore", *paths), score_files(*paths)
     theirs = dict(re.findall(r"^(\S+?)\s*= ([\d.]+)", text, re.MULTILINE))
     assert ours["tm_score"] == pytest.approx(float(theirs["TM-score"]), abs=0.001)

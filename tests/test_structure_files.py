@@ -115,7 +115,7 @@ def test_unusable_files_say_why(tmp_path, text, cause):
 
 
 def test_written_models_read_back(chain, tmp_path):
-    write_pdb(tmp_path / "model.pdb", chain, np.zeros(len(chain)))
+    write_pdb(tmp_path / "model.pdb", chain)
     np.testing.assert_allclose(read_chains(tmp_path / "model.pdb")[0].xyz, chain.xyz)
 
 

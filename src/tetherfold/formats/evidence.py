@@ -11,7 +11,7 @@ from tetherfold.formats.files import blaming, read_text
 from tetherfold.formats.sheets import read_number, read_sheet
 from tetherfold.protein.residues import AMINO_ACIDS, RESIDUE_NAMES
 
-STIFFNESS = 10.0
+STIFFNESS = 30.0
 """Of a restraint of weight 1, in kT per Å²."""
 _CROSS_LINK = 30.0  # Å between CA atoms, for DSS and BS3
 _KINDS = {

@@ -46,7 +46,9 @@ def fit_atom_statistics(
     whole = (np.isnan(xyz[..., 0]) != HAS_ATOM[types]).all(axis=1)
 
     def by_type(values: np.ndarray) -> list[np.ndarray]:
-        return [values[whole & (types == kind % UNKNOWN)] for kind in range(UNKNOWN + 1)]
+        """A type that no chain has takes everyone's values."""
+        masks = (whole & (types == kind % UNKNOWN) for kind in range(UNKNOWN + 1))
+        return [values[mask if mask.any() else whole] for mask in masks]
 
     def means(vectors: np.ndarray) -> np.ndarray:
         local = np.einsum("lij,li->lj", backbone_frames(xyz), vectors)

@@ -13,6 +13,7 @@ from tetherfold.modelling.assembly import docked
 from tetherfold.modelling.atom_statistics import Chemistry
 from tetherfold.modelling.consensus import consensus
 from tetherfold.modelling.ensemble import Ensemble
+from tetherfold.modelling.evidence import reshaped
 from tetherfold.modelling.filling import filled, known_atoms
 from tetherfold.modelling.layout import Brief, Layout, has_new_knot
 from tetherfold.modelling.model import Model
@@ -95,7 +96,9 @@ class Method:
         subunits = self.subunits(brief)
         parts = [self._problem(brief, k, subunit, random) for k, subunit in enumerate(subunits)]
         problem = layout.problem(parts)
-        return Attempt(layout, subunits, problem, Modeller(problem.system, self.chemistry, random))
+        modeller = Modeller(problem.system, self.chemistry, random)
+        draft = reshaped(modeller, layout.evidence, problem.draft)
+        return Attempt(layout, subunits, replace(problem, draft=draft), modeller)
 
     def sampler(self, attempt: Attempt) -> RebuildAndRefine:
         seed = self._seed(attempt.layout.brief)

@@ -9,6 +9,7 @@ import polars as pl
 from tetherfold.errors import InputError
 from tetherfold.formats.evidence import STIFFNESS, Evidence, Site
 from tetherfold.formats.files import blaming
+from tetherfold.modelling.protocol import REFINEMENT, Modeller
 from tetherfold.modelling.system import Guidance, System
 from tetherfold.modelling.torsion_maps import single_well
 from tetherfold.protein.geometry import backbone_torsions, distances, torsions, wrapped
@@ -20,7 +21,7 @@ _WELLS = {"helix": np.radians([-62, -42]), "strand": np.radians([-120, 135])}
 _WITHIN_WELL = {"helix": np.radians(35), "strand": np.radians(65)}
 _HELICAL_BOND, _DISULFIDE = (2.8, 3.1), (1.9, 2.2)
 _TOLERANCE = {"torsion": 20.0, "helix": 0.0, "strand": 0.0}  # and 0.5 Å for the others
-_LOCAL = 6
+_LOCAL, _MARGIN = 6, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,16 +145,34 @@ def yielding(guidance: Guidance, evidence: list[Resolved]) -> Guidance:
     return Guidance(maps, guidance.restraints.rows(kept), guidance.weight)
 
 
+def misshapen(evidence: list[Resolved], xyz: np.ndarray) -> np.ndarray:
+    """The residues that are outside the helix or strand that is asked of them."""
+    wrong, angles = np.zeros(len(xyz), bool), backbone_torsions(xyz)[:, :2]
+    for one in evidence:
+        if (kind := one.given.kind) in _WELLS:
+            off = np.abs(wrapped(angles[one.residues] - _WELLS[kind]))
+            wrong[one.residues] = (off > _WITHIN_WELL[kind]).any(axis=1)
+    return wrong
+
+
+def reshaped(modeller: Modeller, evidence: list[Resolved], xyz: np.ndarray) -> np.ndarray:
+    """Minimising cannot turn a residue over, so a stretch of the wrong shape is built again."""
+    if not any(one.given.kind in _WELLS for one in evidence):
+        return xyz
+    xyz = modeller.relax(xyz, REFINEMENT[:1])
+    rebuilt = np.convolve(misshapen(evidence, xyz), np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN] > 0
+    return modeller.rebuilt(xyz, rebuilt)
+
+
 def violation_table(evidence: list[Resolved], xyz: np.ndarray, names: list[str]) -> pl.DataFrame:
     """In Å; in degrees for a torsion; and in residues for secondary structure."""
-    rows, angles = [], backbone_torsions(xyz)[:, :2]
+    rows, wrong = [], misshapen(evidence, xyz)
     for one in evidence:
         given, points = one.given, xyz.reshape(-1, 3)[list(one.atoms)]
         lower, upper = _DISULFIDE if given.kind == "disulfide" else (given.lower, given.upper)
         if given.kind in _WELLS:
-            off = np.abs(wrapped(angles[one.residues] - _WELLS[given.kind]))
             lower = upper = len(one.residues)
-            value = lower - (off > _WITHIN_WELL[given.kind]).any(axis=1).sum()
+            value = lower - wrong[one.residues].sum()
         elif given.kind == "torsion":
             lower = upper = math.degrees(lower)
             value = lower + math.degrees(wrapped(torsions(*points) - given.lower))

@@ -154,9 +154,7 @@ def fitted_around(modeller: Modeller, xyz: np.ndarray) -> np.ndarray:
     system = modeller.system
     gaps = _gaps(xyz, system.surroundings.xyz)
     in_the_way = np.convolve((gaps[:, :CB] < CLASH).any(axis=1), np.ones(5), "same") > 0
-    in_the_way &= ~system.templated & ~system.fixed
-    if in_the_way.any():
-        xyz = modeller.close(np.where(in_the_way[:, None, None], np.nan, xyz))
+    xyz = modeller.rebuilt(xyz, in_the_way & ~system.templated)
     movable = modeller.beside(xyz, (gaps.min(axis=1) < _POCKET) | modeller.lacking_atoms(xyz))
     return modeller.build(xyz, _STAGES, movable)
 

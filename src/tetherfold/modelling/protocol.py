@@ -80,6 +80,13 @@ class Modeller:
         """Build the backbone wherever it is missing or broken."""
         return self.loop_builder(fragments).complete(xyz, runs)
 
+    def rebuilt(self, xyz: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """With a new backbone for the chosen residues that are free to move."""
+        chosen = chosen & ~self.system.fixed
+        for chain in self.system.chains:  # a loop needs something to start from
+            chosen[(chain.start + chain.stop) // 2] &= not chosen[chain].all()
+        return self.close(np.where(chosen[:, None, None], np.nan, xyz))
+
     def loop_builder(self, fragments: np.ndarray | None) -> LoopBuilder:
         return LoopBuilder(self.system, self.chemistry.atoms.centroids, fragments, self.random)
 
@@ -175,10 +182,7 @@ class Modeller:
                 # What no template gave is the likelier culprit, so that goes first.
                 doubtful = (away < attempt) & ~system.templated
                 rebuilt = doubtful if doubtful.any() and attempt % 2 == 0 else away < attempt // 2
-                rebuilt &= ~system.fixed
-                for chain in system.chains:  # a loop needs something to start from
-                    rebuilt[(chain.start + chain.stop) // 2] &= not rebuilt[chain].all()
-                closed = self.close(np.where(rebuilt[:, None, None], np.nan, xyz))
+                closed = self.rebuilt(xyz, rebuilt)
                 movable |= (closed[:, :CB] != xyz[:, :CB]).any(axis=(1, 2))
                 movable = np.convolve(movable, np.ones(3), "same") > 0
                 xyz = closed

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from tetherfold.errors import InputError
 from tetherfold.formats.evidence import read_evidence
+from tetherfold.hashing import file_checksum
 from tetherfold.library.private import library_of_file
 from tetherfold.library.store import Library
 from tetherfold.modelling.atom_statistics import Chemistry
@@ -28,6 +30,7 @@ from tetherfold.search.multitrack import read_significance
 from tetherfold.search.significance import Significance
 from tetherfold.settings import MethodSettings, TemplateSettings
 
+T = TypeVar("T")
 Files = dict[str, Path]
 """A parameter set, as `provenance.parameter_files` gives it."""
 
@@ -48,8 +51,8 @@ class Briefer:
         self, library: Library | None, files: Files, settings: TemplateSettings, method: Method
     ) -> None:
         self._library, self._files, self._settings, self._method = library, files, settings, method
-        self._for_file = lru_cache(maxsize=64)(self._open_file)
-        self._evidence = lru_cache(maxsize=4)(read_evidence)
+        self._for_file = _while_unchanged(self._open_file)
+        self._evidence = _while_unchanged(read_evidence)
         self.chooser: Callable[[Limits], TemplateChooser | None] = lru_cache(maxsize=4)(
             self._chooser
         )
@@ -134,6 +137,12 @@ class Briefer:
     @cached_property
     def _scratch(self) -> TemporaryDirectory[str]:
         return TemporaryDirectory(prefix="tetherfold-")
+
+
+def _while_unchanged(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Many targets share a file, but a user of the API may edit it between them."""
+    cached = lru_cache(maxsize=64)(lambda path, _: read(path))
+    return lambda path: cached(path, file_checksum(path)) if path.is_file() else read(path)
 
 
 def limits_of(request: Request) -> Limits:

@@ -47,8 +47,8 @@ def draw_training(sample: Path, calibration: Path, page: Path, figures: Path) ->
     write_report(read_table(sample), json.loads(calibration.read_bytes()), page, figures)
 
 
-def record_run(library: Path, state: str, facts: dict[str, Any], record: Path) -> None:
-    if state:  # a run that only aligns has no library
+def record_run(library: Path | None, state: str, facts: dict[str, Any], record: Path) -> None:
+    if library:
         manifest = read_manifest(library)
         files = read_table(manifest.folder(library) / "files.parquet", ["path", "contents"])
         facts |= {"library": vars(manifest), "library_checksums": dict(files.iter_rows())}
