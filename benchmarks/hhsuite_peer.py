@@ -18,9 +18,9 @@ from tetherfold.protein.residues import AMINO_ACIDS
 _STATES = Path("/usr/share/hhsuite/data/cs219.lib")  # Debian's
 
 
-def write_peer_database(data: Path, prefix: Path) -> int:
-    """The paper-sized list of chains. Returns their number."""
-    names = sorted((data / "corpus" / "paper-7786.txt").read_text().split())
+def write_peer_database(data: Path, prefix: Path, names: list[str] | None = None) -> int:
+    """Of these chains, or else the paper-sized list. Returns their number."""
+    names = sorted(names or (data / "corpus" / "paper-7786.txt").read_text().split())
     texts = {name: (data / "corpus" / "profiles" / f"{name}.hhm").read_bytes() for name in names}
     lengths = {name: len(parse_hhm(text.decode())) for name, text in texts.items()}
     write_database(prefix, ((name, lengths[name], texts[name]) for name in names))

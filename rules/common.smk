@@ -45,6 +45,11 @@ LIBRARY_READY = WORK / f"library-{PLAN.state}.json" if SETTINGS.library.structur
 # The command names no path, so that a new installation reruns nothing.
 os.environ["STEP_PYTHON"] = sys.executable
 os.environ["STEP_SCRIPT"] = str(ROOT / "workflow" / "scripts" / "step.py")
+# Otherwise a fifth of a job's time goes on giving memory back and faulting it in again.
+os.environ.setdefault(
+    "GLIBC_TUNABLES",
+    "glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456",
+)
 STEP = "printf '%s\\n' {params.files:q} {params.call:q}" + ' | "$STEP_PYTHON" "$STEP_SCRIPT"'
 
 

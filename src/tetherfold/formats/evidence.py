@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,10 +79,8 @@ def read_evidence(path: Path) -> list[Evidence]:
 
 def _table(path: Path) -> Iterator[Evidence]:
     sheet = read_sheet(path, _COLUMNS, ["residue1", "residue2"])
-    if sheet.ignored:
-        raise InputError(
-            f"{path}: unknown column {sheet.ignored[0]}; there are {', '.join(_COLUMNS)}"
-        )
+    for name in sheet.ignored:
+        print(f"warning: {path}: column {name} is ignored", file=sys.stderr)
     for number, row in sheet.rows:
         with blaming(place := f"{path}, line {number}"):
             yield _row(place, row)

@@ -9,7 +9,7 @@ import numpy as np
 from tetherfold.formats.files import write_text
 from tetherfold.protein.chain import Chain
 from tetherfold.protein.entry import Group
-from tetherfold.protein.labelled import CHAIN_NAMES, LabelledChain
+from tetherfold.protein.labelled import CHAIN_NAMES, LabelledChain, split_number
 from tetherfold.protein.residues import RESIDUE_NAMES
 
 
@@ -52,7 +52,8 @@ def _residue(
     flag: str,
 ) -> gemmi.Residue:
     residue = gemmi.Residue()
-    residue.name, residue.seqid, residue.het_flag = name, gemmi.SeqId(number), flag
+    whole, code = split_number(number)
+    residue.name, residue.seqid, residue.het_flag = name, gemmi.SeqId(whole, code or " "), flag
     for atom_name, element, place in atoms:
         atom = gemmi.Atom()
         atom.name, atom.element = atom_name, gemmi.Element(element)

@@ -6,7 +6,9 @@ import io
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from tetherfold.errors import InputError
@@ -15,6 +17,16 @@ from tetherfold.formats.files import read_text
 MAX_ROWS = 100_000
 _EMPTY = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
 _HEADER_WITHIN = 20
+_DATES = (
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d-%b-%Y",
+    "%b %d %Y",
+    "%B %d %Y",
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,14 @@ def read_number(text: str) -> float:
     if math.isnan(value):
         raise InputError(f"{text!r} is not a number")
     return value
+
+
+def iso_date(text: str) -> str:
+    """Any other text comes back as it is, such as 01/02/2024, which could be either of two days."""
+    for layout in _DATES:
+        with suppress(ValueError):
+            return datetime.strptime(re.sub("[ T]00:00.*|,", "", text), layout).date().isoformat()
+    return text
 
 
 def _cells(text: str, delimiter: str) -> "csv._reader":  # type: ignore[name-defined]

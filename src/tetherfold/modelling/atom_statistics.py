@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.interpolate import BSpline
 
 from tetherfold.formats.tables import read_table, write_table
 from tetherfold.modelling.stereochemistry import Stereochemistry
@@ -16,12 +15,19 @@ _SCHEMA = pl.Schema(
     {"name": pl.String(), "shape": pl.List(pl.Int32()), "values": pl.List(pl.Float32())}
 )
 _KNOTS = np.array([1.5, 2.0, 2.3, 2.6, 2.9, 3.2, 3.5, 3.8, 4.15, 4.5, 4.9, 5.4, REACH])
-BASIS = np.nan_to_num(
-    [
-        BSpline.basis_element(_KNOTS[k : k + 4], extrapolate=False)(np.sqrt(SQUARES).clip(min=2.45))
-        for k in range(len(_KNOTS) - 3)
-    ]
-)
+
+
+def _splines(distances: np.ndarray) -> np.ndarray:
+    """By de Boor's recursion: importing SciPy's would add a tenth of a second to every job."""
+    knots = _KNOTS[:, None]
+    curves = 1.0 * ((knots[:-1] <= distances) & (distances < knots[1:]))
+    for degree in (1, 2):
+        rising = (distances - knots[:-degree]) / (knots[degree:] - knots[:-degree])
+        curves = rising[:-1] * curves[:-1] + (1 - rising[1:]) * curves[1:]
+    return curves
+
+
+BASIS = _splines(np.sqrt(SQUARES).clip(min=2.45))
 """Quadratic splines in the distance, at `SQUARES`. They are level where atoms never come."""
 
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
 
 from tetherfold.compiled import kernel
 from tetherfold.modelling.loop_search import extended_chain
@@ -63,6 +62,8 @@ def _scaled(pairs: np.ndarray, targets: np.ndarray, length: int) -> np.ndarray:
     graph = coo_array((targets.clip(min=1), (*pairs.T,)), (length, length)).tocsr()
     known = (graph[landmarks] + graph.T.tocsr()[landmarks]).toarray()
     if len(pairs) < length * (length - 1) // 2:
+        from scipy.sparse.csgraph import dijkstra  # slow to import
+
         known = np.where(known > 0, known, dijkstra(graph, directed=False, indices=landmarks))
     squares = known.astype(float) ** 2
     among = squares[:, landmarks]

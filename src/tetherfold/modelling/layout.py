@@ -171,7 +171,7 @@ class Layout:
             if violated := table["violated"].sum():
                 notes.append(f"{violated} of your {len(table)} restraints are violated")
         if control.assembly and len(chains) == 1:
-            notes.append("the closest templates are monomers")
+            notes.append("no close template's assembly has a second copy of it")
         plddt = float(np.average(means, weights=[len(chain.chain) for chain in chains]))
         described = "; ".join(filter(None, problems))
         return Model(self.brief.name, chains, own, plddt, described, groups, tables, notes)

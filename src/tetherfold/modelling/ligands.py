@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import gemmi
 import numpy as np
 import polars as pl
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from tetherfold.errors import InputError
@@ -99,6 +98,10 @@ def _gaps(protein: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def placed(ligands: list[Ligand], xyz: np.ndarray) -> Sites:
     """Each by fitting its pocket on the model. Those that touch move as one, and overlaps are dropped."""
+    if not ligands:
+        return []
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     touching = [
         [
             a.protein is b.protein and distances(a.xyz[:, None], b.xyz).min() < _POCKET

@@ -64,7 +64,8 @@ def pack(
     chosen = kept[_likeliest(costs[kept], starts, pairs, blocks, between)]
 
     types = residues.types
-    rows, chi = np.nonzero(np.arange(4) < CHI_COUNTS[types, None])
+    has_choice = np.diff(options.starts)[:, None] > 1
+    rows, chi = np.nonzero((np.arange(4) < CHI_COUNTS[types, None]) & has_choice)
     means, spreads = (values[chosen][rows, chi, None] for values in (options.chis, options.spreads))
     corners = rows[:, None] * SLOTS + TORSION_SLOTS[types[rows], chi + 1]
     return options.xyz[chosen], AngularMixtures(corners, means, spreads**-2, np.ones_like(means))
@@ -89,7 +90,9 @@ def option_costs(
 
 
 def _neighbours(options: Options, xyz: np.ndarray) -> np.ndarray:
-    return near_residues(xyz[:, CA], _extents(options.xyz, options.starts), REACH)
+    return near_residues(
+        xyz[:, CA].copy(), _extents(options.xyz, options.starts), REACH, np.diff(options.starts) > 1
+    )
 
 
 @kernel

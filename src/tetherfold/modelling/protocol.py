@@ -108,12 +108,15 @@ class Modeller:
         pairs = guidance.restraints.atoms
         rows = np.arange(len(pairs))
         rows = rows if movable is None else rows[movable[pairs // SLOTS].any(axis=1)]
-        springs = covalent_springs(system.types, system.linked, disulfides)
+        # Bonds and angles that no moving atom takes part in are left out.
+        reached = True if movable is None else np.convolve(movable, np.ones(5))[2:-2] > 0
+        linked = system.linked & reached
+        springs = covalent_springs(system.types, linked, disulfides)
         bounds = (*system.bounds, keep_clear(system.surroundings, residues.classes, xyz))
         return {
             "bonds": (bounds_term(springs), stage.covalent),
-            "planes": (angular_term(planar_peptides(system.linked, system.cis)), stage.covalent),
-            "ramachandran": (ramachandran_term(guidance.maps, system.linked), stage.ramachandran),
+            "planes": (angular_term(planar_peptides(linked, system.cis)), stage.covalent),
+            "ramachandran": (ramachandran_term(guidance.maps, linked), stage.ramachandran),
             "contacts": (nonbonded.contacts, stage.contacts),
             "hydrogen bonds": (nonbonded.hydrogen_bonds, stage.hydrogen_bonds),
             "bounds": (bounds_term(*(table.among(residues.counts) for table in bounds)), 1.0),

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tetherfold.errors import InputError
 from tetherfold.formats.files import read_text
+from tetherfold.formats.sheets import iso_date
 from tetherfold.paths import EXAMPLE, ROOT, SHIPPED_PARAMETERS
 from tetherfold.settings import (
     PATH_SETTINGS,
@@ -35,7 +36,7 @@ def parse_yaml(text: str, source: object) -> Any:
 
 
 def read_config(path: Path) -> Config:
-    config = parse_yaml(read_text(path).expandtabs(2), path) or {}
+    config = parse_yaml(read_text(path).expandtabs(2).replace("\xa0", " "), path) or {}
     if not isinstance(config, dict):
         raise InputError(f"{path}: expected lines of 'setting: value'")
     return config
@@ -50,6 +51,7 @@ def merged(base: Config, changes: Config, prefix: str = "") -> Config:
             close = difflib.get_close_matches(key.lower(), base, 1)
             hint = f"did you mean {prefix}{close[0]}?" if close else f"there are {', '.join(base)}"
             raise InputError(f"unknown setting {prefix}{key}; {hint}")
+        value = iso_date(value) if key == "released_before" and isinstance(value, str) else value
         value = {rest: value} if rest else _typed(value, base[key])
         if isinstance(base[key], dict) and isinstance(value or {}, dict):
             value = merged(result[key], value or {}, f"{prefix}{key}.")

@@ -12,7 +12,7 @@ from tetherfold.errors import InputError
 from tetherfold.formats.fasta import Target, name_from
 from tetherfold.formats.files import blaming
 from tetherfold.formats.names import absolute_template, split_template
-from tetherfold.formats.sheets import read_number, read_sheet
+from tetherfold.formats.sheets import iso_date, read_number, read_sheet
 from tetherfold.pipeline.configuration import validated
 from tetherfold.settings import ControlSettings, to_plain
 
@@ -93,7 +93,7 @@ def _value(column: str, cell: str, folder: Path) -> Any:
         with blaming(column):
             return read_number(cell)
     if column == "released_before":
-        return re.sub(r"^(\d{4})[/.-](\d\d)[/.-](\d\d)([ T]00:00.*)?$", r"\1-\2-\3", cell)
+        return iso_date(cell)
     truth = _TRUTHS.get(cell.lower().removesuffix(".0"), cell)
     if column == "ligands":
         return ["bound"] * truth if isinstance(truth, bool) else _words(cell)

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from tetherfold.restraints.views import View
 
 _WHOLE, _CROP, _BLOCK = 400, 288, 12
+_UNSEEN = 0.0
 _CONTACT = 11.0
 _LEADING_VIEWS = 2
 
@@ -20,8 +21,8 @@ def crops(length: int, views: list[View]) -> list[tuple[np.ndarray, np.ndarray]]
     blocks = np.arange(length) // _BLOCK
     touching = _contacts(blocks, views)
     pending, found = touching.copy(), []
-    while pending.any():
-        first = np.flatnonzero(pending.any(axis=1))[0]
+    while pending.diagonal(1).any() or pending.sum() > _UNSEEN * touching.sum():
+        first = np.flatnonzero(pending.any(axis=1))[0] if not _UNSEEN else _next_block(pending)
         inside = np.isin(np.arange(len(pending)), (first, pending[first].argmax()))
         for _ in range(_CROP // _BLOCK - 2):
             pull = (pending + 0.3 * touching) @ inside + 1e-3 * pending.any(axis=1)
@@ -30,6 +31,12 @@ def crops(length: int, views: list[View]) -> list[tuple[np.ndarray, np.ndarray]]
         positions = np.flatnonzero(inside[blocks])
         found.append((positions, (touching @ inside / touching.sum(axis=1))[blocks[positions]]))
     return found
+
+
+def _next_block(pending: np.ndarray) -> int:
+    """Along the chain at first, and then wherever most is left."""
+    along = np.flatnonzero(pending.diagonal(1))
+    return int(along[0] if len(along) else pending.sum(axis=1).argmax())
 
 
 def _contacts(blocks: np.ndarray, views: list[View]) -> np.ndarray:

@@ -12,6 +12,8 @@ from tetherfold.protein.vectors import accumulate, dot, minus, point
 from tetherfold.restraints.tables import LINEAR_BEYOND, BoundedDistances, DistanceMixtures
 
 _SPACING = 0.2
+_CACHED_ROWS = 128
+_LEAST_LOG_DENSITY = -700
 
 
 def bounds_term(*tables: BoundedDistances) -> Term:
@@ -21,8 +23,24 @@ def bounds_term(*tables: BoundedDistances) -> Term:
 
 
 def mixture_curves(table: DistanceMixtures) -> np.ndarray:
-    """Each pair's cost on a grid, so that evaluating it is as quick for ten templates as for one."""
-    return _tabulate(table.means, table.sigmas, table.weights, table.cutoff)
+    """Each pair's cost on a grid, so that evaluating it is as quick for ten templates as for one.
+
+    Knot k is at (k - 1) × spacing. The last four lie at or past the cutoff, and are zero.
+    """
+    last = round(table.cutoff / _SPACING) + 1
+    knots = (np.arange(last + 1, dtype=np.float32) - 1) * np.float32(_SPACING)
+    with np.errstate(divide="ignore"):
+        fields = table.means, np.sqrt(0.5) / table.sigmas, np.log(table.weights / table.sigmas)
+    means, scales, heights = (values.T[..., None].astype(np.float32) for values in fields)
+    curves = np.zeros((len(table.atoms), last + 4), np.float32)
+    for start in range(0, len(curves), _CACHED_ROWS):  # NumPy's exp is vectorised; Numba's is not
+        rows = slice(start, start + _CACHED_ROWS)
+        logs = heights[:, rows] - ((knots - means[:, rows]) * scales[:, rows]) ** 2
+        top = logs.max(axis=0)
+        top += np.log(np.exp(np.maximum(logs - top, -30)).sum(axis=0))
+        top = np.maximum(top, _LEAST_LOG_DENSITY)
+        curves[rows, : last + 1] = top[:, -1:] - top
+    return curves
 
 
 def curves_term(atoms: np.ndarray, curves: np.ndarray, rows: np.ndarray) -> Term:
@@ -55,27 +73,6 @@ def _bounds(
         if second >= 0:
             accumulate(gradient, second, between, -pull)
     return weight * cost
-
-
-@kernel
-def _tabulate(
-    means: np.ndarray, sigmas: np.ndarray, weights: np.ndarray, cutoff: float
-) -> np.ndarray:
-    """Knot k is at (k - 1) × spacing. The last four lie at or past the cutoff, and are zero."""
-    last = round(cutoff / _SPACING) + 1
-    curves = np.zeros((len(means), last + 4), np.float32)
-    for pair in range(len(means)):
-        at_cutoff = 0.0
-        for knot in range(last, -1, -1):
-            density = 1e-300
-            for k in range(means.shape[1]):
-                z = ((knot - 1) * _SPACING - means[pair, k]) / sigmas[pair, k]
-                if weights[pair, k] > 0 and (z * z < 40 or density < 1e-8):
-                    density += weights[pair, k] / sigmas[pair, k] * math.exp(-0.5 * z * z)
-            if knot == last:
-                at_cutoff = math.log(density)
-            curves[pair, knot] = at_cutoff - math.log(density)
-    return curves
 
 
 @helper

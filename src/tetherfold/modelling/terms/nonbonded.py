@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from tetherfold.compiled import kernel
 from tetherfold.modelling.terms.atom_classes import (
@@ -20,6 +19,7 @@ from tetherfold.protein.residues import CA, PRO, SLOTS, C, N, O
 from tetherfold.protein.vectors import accumulate, dot, minus, plus, point, scaled, squared_distance
 
 _SKIN = 1.2
+_MOST_NEIGHBOURS = 200  # only a collapsed chain has more
 _BOND_LENGTH, _BOND_WIDTH = 1.95, 1.0  # from the hydrogen to the oxygen
 _LONGEST_BOND = 4.0  # from the nitrogen
 
@@ -68,21 +68,26 @@ class Nonbonded:
         return self._listed
 
 
-def near_residues(ca: np.ndarray, radii: np.ndarray, reach: float) -> np.ndarray:
-    """Rows i ≤ j, in order, of residues that may have atoms within reach."""
-    found = KDTree(ca).query_pairs(reach + 2 * radii.max(), output_type="ndarray")
-    between = ca[found[:, 0]] - ca[found[:, 1]]
-    found = found[np.vecdot(between, between) < (reach + radii[found].sum(axis=1)) ** 2]
-    keys = np.sort(np.append(found @ [len(ca), 1], np.arange(len(ca)) * (len(ca) + 1)))
-    return np.column_stack(np.divmod(keys, len(ca)))
+@kernel
+def near_residues(
+    ca: np.ndarray, radii: np.ndarray, reach: float, movable: np.ndarray
+) -> np.ndarray:
+    """Rows i ≤ j of residues that may have atoms within reach, and that do not both stay still."""
+    rows, count = np.empty((_MOST_NEIGHBOURS * len(ca), 2), np.int64), 0
+    for i in range(len(ca)):
+        for j in range(len(ca) if movable[i] and count + len(ca) < len(rows) else 0):
+            squared = squared_distance(point(ca, i), point(ca, j))
+            rows[count, 0], rows[count, 1] = min(i, j), max(i, j)
+            count += (squared < (reach + radii[i] + radii[j]) ** 2) & ((j >= i) | (not movable[j]))
+    return rows[:count]
 
 
 def neighbours(
     residues: Residues, atoms: np.ndarray, reach: float, movable: np.ndarray | None = None
 ) -> Neighbours:
     radii = _radii(residues.counts, atoms)
-    near = near_residues(atoms[CA::SLOTS], radii, reach)
-    near = near if movable is None else near[movable[near].any(axis=1)]
+    moves = np.ones(len(radii), bool) if movable is None else movable
+    near = near_residues(atoms[CA::SLOTS].copy(), radii, reach, moves)
     return Neighbours(*_neighbours(residues, near, radii, atoms, reach))
 
 
