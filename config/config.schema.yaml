@@ -32,6 +32,151 @@ $defs:
     - gap_probability
     title: AlignSettings
     type: object
+  ControlSettings:
+    additionalProperties: false
+    description: What a row of the sample sheet can set for one target.
+    properties:
+      alignment:
+        anyOf:
+        - type: string
+        - type: 'null'
+      assembly:
+        type: boolean
+      fill:
+        type: boolean
+      first_residue:
+        maximum: 100000
+        minimum: -999
+        type: integer
+      ligands:
+        items:
+          type: string
+        type: array
+      max_identity:
+        anyOf:
+        - exclusiveMinimum: 1
+          maximum: 100
+          type: number
+        - type: 'null'
+      released_before:
+        anyOf:
+        - format: date
+          type: string
+        - type: 'null'
+      restraints:
+        anyOf:
+        - type: string
+        - type: 'null'
+      templates:
+        items:
+          type: string
+        maxItems: 50
+        type: array
+      trim:
+        type: boolean
+    required:
+    - templates
+    - alignment
+    - restraints
+    - max_identity
+    - released_before
+    - ligands
+    - assembly
+    - fill
+    - first_residue
+    - trim
+    title: ControlSettings
+    type: object
+  CostWeights:
+    additionalProperties: false
+    properties:
+      backbone_clashes:
+        minimum: 0
+        type: number
+      breaks:
+        minimum: 0
+        type: number
+      ca_bond_angle:
+        minimum: 0
+        type: number
+      constraints:
+        minimum: 0
+        type: number
+      disulfides:
+        minimum: 0
+        type: number
+      dry12:
+        minimum: 0
+        type: number
+      dry5:
+        minimum: 0
+        type: number
+      dry6_5:
+        minimum: 0
+        type: number
+      dry8:
+        minimum: 0
+        type: number
+      hbond_backbone:
+        minimum: 0
+        type: number
+      hbond_geom:
+        minimum: 0
+        type: number
+      hbond_geom_beta:
+        minimum: 0
+        type: number
+      hbond_geom_beta_pair:
+        minimum: 0
+        type: number
+      hydrophobic_radius:
+        minimum: 0
+        type: number
+      near_backbone:
+        minimum: 0
+        type: number
+      predicted_alpha:
+        minimum: 0
+        type: number
+      ramachandran:
+        minimum: 0
+        type: number
+      side_chain:
+        minimum: 0
+        type: number
+      soft_clashes:
+        minimum: 0
+        type: number
+      way_back:
+        minimum: 0
+        type: number
+      wet6_5:
+        minimum: 0
+        type: number
+    required:
+    - wet6_5
+    - dry5
+    - dry6_5
+    - dry8
+    - dry12
+    - way_back
+    - near_backbone
+    - hbond_geom
+    - hbond_backbone
+    - hbond_geom_beta
+    - hbond_geom_beta_pair
+    - soft_clashes
+    - backbone_clashes
+    - breaks
+    - constraints
+    - predicted_alpha
+    - hydrophobic_radius
+    - side_chain
+    - ca_bond_angle
+    - ramachandran
+    - disulfides
+    title: CostWeights
+    type: object
   CullSettings:
     additionalProperties: false
     properties:
@@ -70,6 +215,33 @@ $defs:
     - max_length
     - max_identity
     title: CullSettings
+    type: object
+  EnsembleSettings:
+    additionalProperties: false
+    properties:
+      job_size:
+        minimum: 1
+        type: integer
+      restrain:
+        enum:
+        - both
+        - neither
+        - rebuild
+        - relax
+      rounds:
+        maximum: 20
+        minimum: 1
+        type: integer
+      size:
+        maximum: 10000
+        minimum: 1
+        type: integer
+    required:
+    - size
+    - rounds
+    - restrain
+    - job_size
+    title: EnsembleSettings
     type: object
   LibrarySettings:
     additionalProperties: false
@@ -120,6 +292,8 @@ $defs:
         - minimum: 1
           type: integer
         - type: 'null'
+      casp:
+        type: boolean
       preset:
         enum:
         - default
@@ -127,12 +301,22 @@ $defs:
         - thorough
       protocol:
         enum:
+        - rebuild
         - restrained
         - threaded
+        - undertaker
         - unrestrained
+      rosetta:
+        anyOf:
+        - enum:
+          - cpu
+          - gpu
+        - type: 'null'
     required:
     - preset
     - protocol
+    - rosetta
+    - casp
     - batch_size
     title: ModelSettings
     type: object
@@ -200,8 +384,12 @@ $defs:
     properties:
       align:
         $ref: '#/$defs/AlignSettings'
+      control:
+        $ref: '#/$defs/ControlSettings'
       cull:
         $ref: '#/$defs/CullSettings'
+      ensemble:
+        $ref: '#/$defs/EnsembleSettings'
       library:
         $ref: '#/$defs/LibrarySettings'
       model:
@@ -225,6 +413,8 @@ $defs:
         $ref: '#/$defs/TemplateSettings'
       train:
         $ref: '#/$defs/TrainSettings'
+      undertaker:
+        $ref: '#/$defs/UndertakerSettings'
     required:
     - results
     - seed
@@ -236,8 +426,11 @@ $defs:
     - search
     - train
     - templates
+    - control
     - restraints
     - model
+    - ensemble
+    - undertaker
     title: Settings
     type: object
   TargetSettings:
@@ -265,10 +458,15 @@ $defs:
         anyOf:
         - type: string
         - type: 'null'
+      sheet:
+        anyOf:
+        - type: string
+        - type: 'null'
     required:
     - fasta
     - profiles
     - natives
+    - sheet
     - enrich
     - language_model
     - fragments
@@ -352,5 +550,22 @@ $defs:
     - epochs
     - batch_size
     title: TrainSettings
+    type: object
+  UndertakerSettings:
+    additionalProperties: false
+    properties:
+      generations:
+        minimum: 1
+        type: integer
+      pool:
+        minimum: 2
+        type: integer
+      weights:
+        $ref: '#/$defs/CostWeights'
+    required:
+    - pool
+    - generations
+    - weights
+    title: UndertakerSettings
     type: object
 $ref: '#/$defs/Settings'

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from tetherfold.pipeline.querying import Querier
 from tetherfold.pipeline.requests import Request
 from tetherfold.profiles.sources import profile_file
 from tetherfold.report.comparison import score_files
-from tetherfold.report.model_files import write_model_files
+from tetherfold.report.model_files import would_write, write_model_files
 from tetherfold.settings import ControlSettings, MethodSettings, to_plain
 
 AnyPath = str | PathLike[str]
@@ -70,7 +71,10 @@ class Session:
         queries, hits = zip(*(self._querier(subunit, source) for subunit in target.subunits))
         request = Request(target, own, (exclude,) if isinstance(exclude, str) else tuple(exclude))
         brief = self._briefer.brief(request, list(queries), list(hits))
-        return self._method.models(brief) if self._method.can_model(brief) else []
+        models = self._method.models(brief) if self._method.can_model(brief) else []
+        return [
+            replace(built, inputs=[path.resolve() for path in request.files]) for built in models
+        ]
 
 
 def model(
@@ -90,6 +94,9 @@ def write(
     """The files that the command line puts in a target's folder."""
     if not models:
         raise InputError(f"{folder}: there is no model to write")
+    for path in (path for built in models for path in built.inputs):
+        if would_write(Path(folder), path, restraints):
+            raise InputError(f"{path}: writing here would overwrite it; use another folder")
     write_model_files(Path(folder), models, restraints, casp)
 
 

@@ -49,7 +49,8 @@ def _parse(text: str) -> Entry:
         structure = gemmi.make_structure_from_block(block)
     else:
         # Before 1997, columns 73-80 held the entry's code and a line number.
-        numbered = re.search(r"^ATOM.{68}\w{4}[ \dA-Z]{3}\d *$", text, re.MULTILINE)
+        first = text[text.find("\nATOM") + 1 :][:200].partition("\n")[0]
+        numbered = re.fullmatch(r"ATOM.{68}\w{4}[ \dA-Z]{3}\d *", first)
         structure = gemmi.read_pdb_string(text, max_line_length=72 if numbered else 0)
     if not len(structure) or not structure[0].count_atom_sites():
         raise InputError("holds no atoms")

@@ -1,6 +1,7 @@
 """A finished model, and all that is known about it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,7 @@ class Model:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     ensemble: Ensemble | None = None
+    inputs: list[Path] = field(default_factory=list)
 
     @property
     def chain(self) -> Chain:

@@ -61,6 +61,8 @@ class RebuildAndRefine:
             else:
                 threads = self.problem.threads()
                 start = threads[int(len(threads) * random.random() ** 2)]  # the best most often
+                if self.settings.restrain == "both" and member % 2 == 0:
+                    start = self.problem.draft
                 xyz = relaxer.relax(self._rebuilt(rebuilder, start), RELAX)
             costs = relaxer.costs(xyz)
             energy = sum(costs.values())

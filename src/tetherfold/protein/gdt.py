@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from tetherfold.compiled import kernel
+from tetherfold.compiled import helper, kernel
 from tetherfold.protein.superposition import squared_deviations
 
-GDT_CUTOFFS = (0.5, 1.0, 2.0, 4.0, 8.0)
 _MAXSUB_LIMITS = ((1.0, 1.0), (2.0, 2.0), (3.0, 3.0), (3.0, 4.0), (4.0, 7.0))
 _SEED = 7
+_REMEMBERED = 16_381
 
 
 def gdt_mm(model: np.ndarray, native: np.ndarray, native_length: int) -> float:
@@ -93,14 +93,14 @@ def _maxsub(model: np.ndarray, native: np.ndarray, max_rmsd: float, max_distance
 
 @kernel
 def _search_superpositions(model: np.ndarray, native: np.ndarray, d0: float) -> np.ndarray:
-    """The most atoms within each GDT cutoff, then the largest TM-score sum.
+    """The most atoms within 0.5, 1, 2, 4 and 8 Å, then the largest TM-score sum.
 
     As in Zhang and Skolnick's search, each fragment seeds a fit that is iterated on the atoms it
     brings close.
     """
     length = len(model)
     members, squares, best = np.empty(length), np.empty(length), np.zeros(6)
-    radius = min(max(d0, 4.5), 8.0)
+    radius, seen = min(max(d0, 4.5), 8.0), np.zeros(_REMEMBERED, np.uint64)
     for halvings in range(6):
         span = min(length, 4 if halvings == 5 else max(length >> halvings, 4))
         for start in range(length - span + 1):
@@ -110,36 +110,44 @@ def _search_superpositions(model: np.ndarray, native: np.ndarray, d0: float) -> 
                 squared_deviations(model, native, members, squares)
                 _keep_best(squares, d0, best)
                 reach = radius - 1 if iteration == 0 else radius + 1
-                if not _select_within(squares, reach, members) and iteration > 0:
+                key = _select_within(squares, reach, members)
+                # Most seeds soon reach a set that another has already followed to its end.
+                if seen[key % np.uint64(_REMEMBERED)] == key:
                     break
+                seen[key % np.uint64(_REMEMBERED)] = key
         if span <= 4:
             break
     return best
 
 
-@kernel
+@helper
 def _keep_best(squares: np.ndarray, d0: float, best: np.ndarray) -> None:
-    for k in range(len(GDT_CUTOFFS)):
-        count, limit = 0, GDT_CUTOFFS[k] ** 2
-        for i in range(len(squares)):
-            count += squares[i] <= limit
-        best[k] = max(best[k], count)
-    total = 0.0
+    half = one = two = four = eight = total = 0.0
     for i in range(len(squares)):
-        total += d0 * d0 / (d0 * d0 + squares[i])
-    best[5] = max(best[5], total)
+        square = squares[i]
+        half, one, two = half + (square <= 0.25), one + (square <= 1), two + (square <= 4)
+        four, eight = four + (square <= 16), eight + (square <= 64)
+        total += d0 * d0 / (d0 * d0 + square)
+    for k, value in enumerate((half, one, two, four, eight, total)):
+        best[k] = max(best[k], value)
 
 
-@kernel
-def _select_within(squares: np.ndarray, reach: float, members: np.ndarray) -> bool:
-    """Mark the atoms within reach, widening it to hold three; say whether the set changed."""
+@helper
+def _mixed(number: int) -> np.uint64:
+    bits = np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    return bits ^ (bits >> np.uint64(27))
+
+
+@helper
+def _select_within(squares: np.ndarray, reach: float, members: np.ndarray) -> np.uint64:
+    """Mark the atoms within reach, widening it to hold three; return a hash of the set."""
     while True:
-        count = changes = 0
+        count, key = 0, np.uint64(0)
         for i in range(len(squares)):
-            inside = 1.0 if squares[i] < reach * reach else 0.0
-            count += inside > 0
-            changes += inside != members[i]
-            members[i] = inside
+            inside = squares[i] < reach * reach
+            members[i], count = inside, count + inside
+            key += _mixed(i) * np.uint64(inside)
         if count >= min(3, len(squares)):
-            return changes > 0
+            return key
         reach += 0.5

@@ -33,6 +33,12 @@ def remove_model_files(folder: Path) -> None:
             path.unlink()
 
 
+def would_write(folder: Path, path: Path, exports_restraints: bool) -> bool:
+    """Whether this resolved path may be among a target's files."""
+    is_template = exports_restraints and path.parent == (folder / "templates").resolve()
+    return is_template or (path.parent == folder.resolve() and bool(_OURS.fullmatch(path.name)))
+
+
 def write_model_files(
     folder: Path, models: list[Model], exports_restraints: bool = False, casp: bool = False
 ) -> None:

@@ -5,8 +5,8 @@ from scipy.spatial import KDTree
 
 from tetherfold.restraints.views import View
 
-_WHOLE, _CROP, _BLOCK = 400, 288, 12
-_UNSEEN = 0.0
+_WHOLE, _CROP, _BLOCK = 400, 240, 12
+_UNSEEN = 0.05
 _CONTACT = 11.0
 _LEADING_VIEWS = 2
 
@@ -14,7 +14,7 @@ _LEADING_VIEWS = 2
 def crops(length: int, views: list[View]) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each crop's positions, and the share of each one's neighbours that it holds.
 
-    Blocks of residues that touch in a template, or follow each other, share at least one crop.
+    Blocks of residues that follow each other share a crop, as do nearly all that touch in a template.
     """
     if length <= _WHOLE:
         return [(np.arange(length), np.ones(length))]
@@ -22,7 +22,7 @@ def crops(length: int, views: list[View]) -> list[tuple[np.ndarray, np.ndarray]]
     touching = _contacts(blocks, views)
     pending, found = touching.copy(), []
     while pending.diagonal(1).any() or pending.sum() > _UNSEEN * touching.sum():
-        first = np.flatnonzero(pending.any(axis=1))[0] if not _UNSEEN else _next_block(pending)
+        first = _next_block(pending)
         inside = np.isin(np.arange(len(pending)), (first, pending[first].argmax()))
         for _ in range(_CROP // _BLOCK - 2):
             pull = (pending + 0.3 * touching) @ inside + 1e-3 * pending.any(axis=1)
