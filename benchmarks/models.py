@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import typer
-from common import build_library, paired_gain, read_tsv, show, tetherfold
+from common import build_library, paired_gain, read_tsv, show, tetherfold, write_fasta
 from promod3_peer import given_jobs, jobs_from_our_alignments, run_peer
 
+from tetherfold.formats.fasta import read_targets
 from tetherfold.formats.structure import read_chains
 from tetherfold.protein.checks import find_faults
 from tetherfold.protein.lddt import residue_lddts
@@ -131,10 +132,11 @@ def main(
     variants: str = "default,fast",
     peer_on_ours: bool = False,
     library: Path | None = None,
+    every: int = 1,
 ) -> None:
     """DATA is the unpacked benchmark data; --peer is the command that runs ProMod3 on a job file.
 
-    --variants are any of VARIANTS. --library replaces the corpus.
+    --variants are any of VARIANTS. --library replaces the corpus. One target in --every is used.
     """
     folder, here = data / "targets" / targets, out / targets
     if not library:
@@ -142,6 +144,10 @@ def main(
     tetherfold("example", "--out", out / "example")  # so that no kernel is compiled while timing
     shutil.rmtree(here, ignore_errors=True)
     results, calibration, run = {}, [], here / "run"
+    chosen = {
+        target.name: target.sequence for target in read_targets(folder / "targets.fasta")[::every]
+    }
+    fasta = write_fasta(here / "targets.fasta", chosen)
     for label in variants.split(","):  # in one folder, so that variants share a search
         if "bare-library" in label:
             tetherfold(
@@ -150,7 +156,7 @@ def main(
         options = ["--library", out / "bare" if "bare-library" in label else library, "--out", run]
         if label not in WITHOUT_PROFILES and any(folder.glob("profiles/*")):
             options += ["--profiles", folder / "profiles"]
-        tetherfold("model", folder / "targets.fasta", *options, *VARIANTS[label])
+        tetherfold("model", fasta, *options, *VARIANTS[label])
         seconds = dict(read_tsv(run / "summary.tsv")["target", "model_cpu_seconds"].iter_rows())
         results[label] = assess(
             folder, {n: run / "models" / n / "model_1.pdb" for n in seconds}, seconds, True
@@ -167,7 +173,7 @@ def main(
             here / first, library
         )
     for label, rows in jobs.items():
-        seconds = run_peer(peer, rows, here / label)
+        seconds = run_peer(peer, [row for row in rows if row[0] in chosen], here / label)
         results[label] = assess(
             folder, {n: here / label / f"{n}.pdb" for n in results[first]["target"]}, seconds, False
         )

@@ -345,7 +345,7 @@ def others(bench: Bench) -> dict:
 
 
 def main(data: Path, out: Path, peer: str = "", only: str = "") -> None:
-    """DATA is the unpacked benchmark data. --only names some of the axes and checks. Keep the machine idle."""
+    """DATA is the unpacked benchmark data. --only names some axes and checks. Keep the machine idle."""
     checks = {check.__name__: check for check in (others, scoring, compiling, cores)}
     wanted, bench = (
         only.split(",") if only else [*CASES, *checks],

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from support import example_file, saved
+from support import example_file, saved, settings
 
 from tetherfold import InputError, write
 from tetherfold.formats.evidence import read_evidence
+from tetherfold.formats.fasta import Target
+from tetherfold.pipeline.requests import read_requests
 from tetherfold.protein.checks import SG
 from tetherfold.protein.dssp import secondary_structure
 from tetherfold.protein.geometry import backbone_torsions, distances
@@ -104,3 +106,17 @@ def test_a_mistake_is_named_with_its_line(restrained, row, cause):
 def test_a_constraint_that_is_not_understood_is_never_skipped(restrained, line):
     with pytest.raises(InputError, match="line 2: "):
         restrained(f"AtomPair CA 1 CA 5 HARMONIC 9 1\n{line}\n")
+
+
+def test_a_row_for_an_unknown_target_stops_the_run(tmp_path):
+    path = saved(tmp_path, "x.csv", "Target;Residue 1;Residue 2;Max (Å);Score\ncheZ;1;9;7,5;0.1\n")
+    assert read_evidence(path)[0].upper == 7.5
+    with pytest.raises(InputError, match="line 2: no sequence is named 'cheZ'"):
+        read_requests([Target("cheY", "MKLLV")], settings(control__restraints=path).control, None)
+
+
+@pytest.mark.parametrize(
+    "day", ["2010-03-21", "2010/03/21", "21.03.2010", "21 Mar 2010", "March 21, 2010"]
+)
+def test_dates_as_people_write_them(day):
+    assert str(settings(control__released_before=day).control.released_before) == "2010-03-21"

@@ -186,12 +186,14 @@ def test_tails_can_be_trimmed_and_keep_their_numbers(alone, chains, tmp_path):
 
 def layouts(ours, theirs):
     inserted = "".join(b.lower() if a == "-" else b for a, b in zip(ours, theirs))
-    hhr = f"Q t 1 {ours} 56 (56)\nQ Consensus 1 {ours} 56 (56)\n  ||\nT 1sem_A 1 {theirs} 57 (57)\nT ss_dssp  CC\n"
+    hhr = f"Q t 1 {ours} 56 (56)\nQ Consensus 1 {ours} 56 (56)\n  ||\n"
+    hhr += f"T 1sem_A 1 {theirs} 57 (57)\nT ss_dssp  CC\n"
     return {
         "fasta": f">1sem_A\n{theirs}\n>other\n{'W' * len(ours)}\n>target\n{ours.lower()}\n",
         "a3m": f"#56\t1\n>ss_pred\n{'C' * 56}\n>target\n{ours.replace('-', '')}\n>1sem_A\n{inserted}\n",
-        "clustal": f"CLUSTAL W (1.83) multiple sequence alignment\n\n\ntarget    {ours}\n1sem_A    {theirs}\n\n",
-        "pir": f"C; a note\n>P1;mine\nstructureX:1sem:1:A:57:A::::\n{theirs}*\n\n>P1;t\nsequence:t::::::::\n{ours}*\n",
+        "clustal": f"CLUSTAL W (1.83)\n\n\ntarget    {ours}\n1sem_A    {theirs}\n\n",
+        "pir": f"C; a note\n>P1;mine\nstructureX:1sem:1:A:57:A::::\n{theirs}*\n\n"
+        f">P1;t\nsequence:t::::::::\n{ours}*\n",
         "grishin": f"## t 1semA.pdb\n#\nscores_from_program: 0\n0 {ours}\n0 {theirs}\n--\n",
         "hhr": f"Query         t\nMatch_columns 56\n\n No Hit\n\nNo 1\n>1sem_A SH3\nProbab=99\n\n{hhr}",
     }
@@ -271,3 +273,11 @@ def test_a_sheet_sets_each_target_and_a_bad_row_stops_no_other(library, tmp_path
     ]:
         sheet.write_text(text)
         assert cause in tetherfold("model", fasta, "--sheet", sheet, *options, succeeds=False)
+
+
+def test_namesake_files_stay_apart(alone, tmp_path):
+    for folder, name in (("open", "1sem_A"), ("closed", "1oot_A")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "model.pdb.gz").write_bytes(example_file(name).read_bytes())
+    (model,) = alone.model(SH3, templates=sorted(tmp_path.glob("*/model.pdb.gz")))
+    assert set(model.template_names) == {"open_model_A", "closed_model_A"}

@@ -33,7 +33,14 @@ def run_workflow(
     # Snakemake's own lock outlives a kill, and would have to be lifted by hand.
     with locked(private / "lock", f"{out}: another run is writing here") as lock:
         write_text(private / "config.json", json.dumps(to_plain(config)))
-        command = [sys.executable, "-m", "snakemake", target, "--nolock", "--nocolor"]
+        command = [
+            sys.executable,
+            "-m",
+            "tetherfold.cli.quick_snakemake",
+            target,
+            "--nolock",
+            "--nocolor",
+        ]
         command += [
             "--snakefile",
             str(ROOT / "Snakefile"),

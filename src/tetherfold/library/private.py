@@ -15,11 +15,24 @@ from tetherfold.library.store import Library
 _SHORTEST_PEPTIDE = 3
 
 
-def library_of_file(path: Path, folder: Path) -> Library:
+def entry_names(paths: list[Path]) -> dict[Path, str]:
+    """Namesakes take their folder into their name and, if that is not enough, a number."""
+
+    def stem(path: Path) -> str:
+        return stem_of(path.name, STRUCTURE_SUFFIXES) or Path(uncompressed_name(path.name)).stem
+
+    names: dict[Path, str] = {}
+    for number, path in enumerate(paths := list(dict.fromkeys(paths)), start=1):
+        is_shared = sum(stem(other) == stem(path) for other in paths) > 1
+        name = safe_name(f"{path.parent.name}_" * is_shared + stem(path)) or "template"
+        names[path] = f"{name}_{number}" if name in names.values() else name
+    return names
+
+
+def library_of_file(path: Path, name: str, folder: Path) -> Library:
     """`folder` must be empty, and outlive the library."""
-    stem = stem_of(path.name, STRUCTURE_SUFFIXES) or Path(uncompressed_name(path.name)).stem
     compression = path.name.removeprefix(uncompressed_name(path.name))
-    link = folder / "structures" / f"{safe_name(stem) or 'template'}.pdb{compression}"
+    link = folder / "structures" / f"{name}.pdb{compression}"
     link.parent.mkdir(parents=True)
     link.symlink_to(path.absolute())  # the reader goes by content, and a library by suffix
     changes = find_changes(folder, Wanted(link.parent))

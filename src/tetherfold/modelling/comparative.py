@@ -156,7 +156,8 @@ class Method:
     def _opinions(self, attempt: Attempt) -> Iterator[np.ndarray]:
         """Models from random subsets of the candidates."""
         brief, random = attempt.layout.brief, attempt.modeller.random
-        for _ in range(_OPINIONS):
+        has_choice = any(len(own) > pinned for own, pinned in zip(brief.candidates, brief.pinned))
+        for _ in range(_OPINIONS * has_choice):
             parts = []
             for k, (own, pinned) in enumerate(zip(brief.candidates, brief.pinned)):
                 kept = [
@@ -168,12 +169,17 @@ class Method:
                 subunit = attempt.subunits[k] if same else self._subunit(brief, k, kept)
                 parts.append(self._problem(brief, k, subunit, random))
             problem = attempt.layout.problem(parts)
-            yield replace(attempt.modeller, system=problem.system).relax(problem.draft, REFINEMENT)
+            modeller = replace(attempt.modeller, system=problem.system)
+            yield modeller.relax(
+                reshaped(modeller, attempt.layout.evidence, problem.draft), REFINEMENT
+            )
 
     def _centres(self, brief: Brief, ensemble: Ensemble | None) -> Iterator[Model]:
         attempt = self.attempt(self.states(brief)[0])
         sampler = self.sampler(attempt)
         ensemble = ensemble or sampler.whole()
+        if len(ensemble) != sampler.settings.size:
+            raise RuntimeError(f"only {len(ensemble)} members of the ensemble were built")
         modeller = replace(attempt.modeller, system=sampler.system("relax"))
         for cluster in ensemble.centres():
             xyz = modeller.repaired(ensemble.atoms(cluster[0], modeller.kinematics()))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from tetherfold.errors import InputError
 from tetherfold.formats.evidence import read_evidence
+from tetherfold.formats.fasta import name_from
 from tetherfold.hashing import file_checksum
 from tetherfold.library.private import library_of_file
 from tetherfold.library.store import Library
@@ -64,7 +65,7 @@ class Briefer:
         evidence = [
             given
             for given in (self._evidence(control.restraints) if control.restraints else [])
-            if (given.target or target.name).casefold() == target.name.casefold()
+            if name_from(given.target or target.name).casefold() == target.name.casefold()
         ]
         chooser = self.chooser(limits_of(request))
         is_pinned = bool(control.templates or control.alignment)
@@ -73,7 +74,7 @@ class Briefer:
         if not (chooser or is_pinned):
             raise InputError("it has no template of its own, and there is no library")
         pinner = Pinner(chooser, self._for_file, self._significance)
-        pins = [pinner.pin(text) for text in dict.fromkeys(control.templates)]
+        pins = pinner.pins(control.templates)
         pinned = (
             pinner.candidates(queries, pins, control.alignment)
             if is_pinned
@@ -112,8 +113,8 @@ class Briefer:
             else None
         )
 
-    def _open_file(self, path: Path) -> TemplateChooser:
-        library = library_of_file(path, Path(mkdtemp(dir=self._scratch.name)))
+    def _open_file(self, path: Path, name: str) -> TemplateChooser:
+        library = library_of_file(path, name, Path(mkdtemp(dir=self._scratch.name)))
         settings = replace(self._settings, only=[], exclude=[], aligner="multitrack")
         return TemplateChooser(library, settings, self._track_of(library))
 
@@ -139,10 +140,10 @@ class Briefer:
         return TemporaryDirectory(prefix="tetherfold-")
 
 
-def _while_unchanged(read: Callable[[Path], T]) -> Callable[[Path], T]:
+def _while_unchanged(read: Callable[..., T]) -> Callable[..., T]:
     """Many targets share a file, but a user of the API may edit it between them."""
-    cached = lru_cache(maxsize=64)(lambda path, _: read(path))
-    return lambda path: cached(path, file_checksum(path)) if path.is_file() else read(path)
+    cached = lru_cache(maxsize=64)(lambda _, *given: read(*given))
+    return lambda path, *more: cached(path.is_file() and file_checksum(path), path, *more)
 
 
 def limits_of(request: Request) -> Limits:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tetherfold.errors import InputError
+from tetherfold.formats.evidence import read_evidence
 from tetherfold.formats.fasta import Target, name_from
 from tetherfold.formats.files import blaming
 from tetherfold.formats.names import absolute_template, split_template
@@ -46,6 +47,9 @@ def read_requests(
 ) -> tuple[list[Request], list[str]]:
     """One for each target, and warnings. A bad row fails only its own target."""
     requests = {target.name.casefold(): Request(target, control) for target in targets}
+    for given in read_evidence(control.restraints) if control.restraints else []:
+        if given.target and name_from(given.target).casefold() not in requests:
+            raise InputError(f"{given.place}: no sequence is named {given.target!r}")
     if not sheet:
         return list(requests.values()), []
     table, seen = read_sheet(sheet, _COLUMNS, ["target"]), dict[str, int]()

@@ -10,6 +10,7 @@ import numpy as np
 from tetherfold.errors import InputError
 from tetherfold.formats.alignments import SAME_PROTEIN, Row, read_alignments
 from tetherfold.formats.names import STRUCTURE_SUFFIXES, means_chain, split_template, stem_of
+from tetherfold.library.private import entry_names
 from tetherfold.library.store import Library
 from tetherfold.profiles.query import Query
 from tetherfold.protein.alignment import Alignment, pair_sequences
@@ -38,11 +39,15 @@ class Pinner:
     """`shared` chooses from the library, if there is one, and `for_file` from one file."""
 
     shared: TemplateChooser | None
-    for_file: Callable[[Path], TemplateChooser]
+    for_file: Callable[[Path, str], TemplateChooser]
     significance: Significance
 
-    def pin(self, text: str) -> Pin:
-        path, chain = split_template(text)
+    def pins(self, texts: list[str]) -> list[Pin]:
+        parts = {text: split_template(text) for text in texts}
+        names = entry_names([path for path, _ in parts.values() if path])
+        return [self._pin(text, path, chain, names) for text, (path, chain) in parts.items()]
+
+    def _pin(self, text: str, path: Path | None, chain: str, entries: dict[Path, str]) -> Pin:
         if path is None:
             if not (self.shared and (names := self.shared.named(text))):
                 where = (
@@ -52,7 +57,7 @@ class Pinner:
                 )
                 raise InputError(f"template {text} is no file, {where}")
             return Pin(text, self.shared, names)
-        chooser = self.for_file(path)
+        chooser = self.for_file(path, entries[path])
         return Pin(text, chooser, _chains_called(chooser.library, chain, path))
 
     def candidates(

@@ -3,7 +3,6 @@
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -113,12 +112,16 @@ def sample_batch(
     """One job's share of one round. A target that fails here is reported when its models are built."""
     opened, found = _Opened(given), {}
     method = opened.method
+
+    def outcome(brief: Brief) -> Row:
+        if method.can_model(brief) and not brief.control.fill:
+            sampler = method.sampler(method.attempt(method.states(brief)[0]))
+            share = sampler.settings.members(round)[part * size : (part + 1) * size]
+            found[brief.name] = sampler.sample(round, share, read_ensemble(earlier, brief.name))
+        return {}
+
     for request in given.requests:
-        with suppress(InputError, *_ODDITIES):
-            if method.can_model(brief := opened.brief(request)) and not brief.control.fill:
-                sampler = method.sampler(method.attempt(method.states(brief)[0]))
-                share = sampler.settings.members(round)[part * size : (part + 1) * size]
-                found[brief.name] = sampler.sample(round, share, read_ensemble(earlier, brief.name))
+        opened.row(request, outcome)
     write_ensembles(members, found)
 
 

@@ -63,7 +63,8 @@ def predict_batch(
         folder, sequence = predictions / name, query.profile.sequence
         _write_local_structure(folder, query)
         if finder:
-            _write_fragments(folder, query, finder, stereochemistry, fragments)
+            lawful = finder.without(chooser.barred(query, []))
+            _write_fragments(folder, query, lawful, stereochemistry, fragments)
         chosen = complementary(chooser.candidates(query, found.get(name, [])), templates.most)
         prediction = predictor(query, [candidate.view for candidate in chosen])
         likeliest = contacts(prediction, _covariation(sources.get(name), sequence))
