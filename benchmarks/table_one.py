@@ -85,7 +85,7 @@ def figure_four(folder: Path, library: Path, runs: list[Path], name: str, path: 
         axes.plot(*medians, "o-", color="#0053d6", label="medians")
         axes.set_title(title, loc="left")
         axes.set_xlabel(f"GDT-MM of {name}")
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower left", fontsize="small")
     figure.savefig(path, dpi=90)
 
 

@@ -1,6 +1,7 @@
 """Build what an experimental structure lacks, and leave the rest where it is."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -15,9 +16,8 @@ from tetherfold.protein.trace import with_backbone
 from tetherfold.restraints.tables import BoundedDistances
 
 _HELD = 300.0
-_ATTEMPTS = 6
+_ATTEMPTS = 30
 _LOOP_STAGES = replace(REFINEMENT[0], steps=80), replace(REFINEMENT[-1], steps=60)
-_AGREEMENT = 1.5
 
 
 def known_atoms(placements: list[Placement]) -> np.ndarray:
@@ -46,7 +46,7 @@ def holding(problem: Problem, known: np.ndarray) -> Problem:
 
 
 def filled(modeller: Modeller, problem: Problem, known: np.ndarray) -> np.ndarray:
-    """Each loop is the cheapest of the draft's and several from fragments, or one that many are near."""
+    """Each loop is the cheapest of the draft's and several from fragments."""
     system, is_known = modeller.system, ~np.isnan(known)
     atoms = np.flatnonzero(is_known[..., 0] & modeller.lacking_atoms(known)[:, None])
     held = BoundedDistances.to_points(atoms, known.reshape(-1, 3)[atoms], 0, 0, _HELD)
@@ -65,11 +65,7 @@ def _best_loop(
     modeller: Modeller, xyz: np.ndarray, first: int, stop: int, fragments: np.ndarray
 ) -> np.ndarray:
     loop = (np.arange(len(xyz)) >= first) & (np.arange(len(xyz)) < stop)
-    builder, tried = modeller.loop_builder(fragments), [xyz]
-    for _ in range(_ATTEMPTS):
-        tried.append(modeller.relax(builder.rebuilt(xyz, first, stop, 3), _LOOP_STAGES, loop))
-    costs = np.array([sum(modeller.costs(option, loop).values()) for option in tried])
-    traces = np.array([option[loop, CA] for option in tried])
-    closeness = (1 / (1 + (distances(traces[:, None], traces) / _AGREEMENT) ** 2)).mean(axis=2)
-    likelihoods = np.exp((costs.min() - costs) / (stop - first))
-    return tried[np.argmax(closeness @ likelihoods * likelihoods)]
+    builder = modeller.loop_builder(fragments)
+    built = (builder.rebuilt(xyz, first, stop, 1) for _ in range(_ATTEMPTS))
+    tried = chain([xyz], (modeller.relax(option, _LOOP_STAGES, loop) for option in built))
+    return min(tried, key=lambda option: sum(modeller.costs(option, loop).values()))
