@@ -7,6 +7,9 @@ are Engh and Huber's, from OpenStructure, and threaded rings are found by ProMod
 import subprocess
 from pathlib import Path
 
+from mmtbx.rotamer.ramachandran_eval import RamachandranEval  # crashes if it is not first
+
+# isort: split
 import numpy as np
 import typer
 from common import show
@@ -56,8 +59,6 @@ def favoured(chain, judge) -> list[bool]:
 
 def main(folders: list[Path], system_python: str = "/usr/bin/python3") -> None:
     """Each of FOLDERS has NAME/model_1.pdb or NAME.pdb files."""
-    from mmtbx.rotamer.ramachandran_eval import RamachandranEval
-
     judge, wanted, rows = RamachandranEval(), ideals(), []
     for folder in folders:
         paths = sorted(folder.glob("*/model_1.pdb")) or sorted(folder.glob("*.pdb"))

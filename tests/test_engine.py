@@ -16,9 +16,11 @@ from tetherfold.modelling.packing import option_costs
 from tetherfold.modelling.protocol import REFINEMENT
 from tetherfold.modelling.rotamers import side_chain_options
 from tetherfold.modelling.stereochemistry_fit import fit_stereochemistry
+from tetherfold.modelling.system import Guidance
 from tetherfold.modelling.terms.atom_classes import atom_classes
 from tetherfold.modelling.terms.nonbonded import Residues
 from tetherfold.modelling.terms.torsions import angular_term
+from tetherfold.modelling.untying import untied
 from tetherfold.protein.alignment import Alignment
 from tetherfold.protein.alphabets import observed_letters
 from tetherfold.protein.burial import burial
@@ -28,6 +30,7 @@ from tetherfold.protein.knots import is_knotted
 from tetherfold.protein.profile import Profile
 from tetherfold.protein.residues import AMINO_ACIDS, ATOM_COUNTS, CA, CB, GLY, encode
 from tetherfold.protein.scores import score_model
+from tetherfold.protein.trace import with_backbone
 from tetherfold.restraints.features import Template
 from tetherfold.restraints.selection import Candidate
 from tetherfold.restraints.tables import AngularMixtures, BoundedDistances
@@ -243,3 +246,20 @@ def test_a_trefoil_is_a_knot_and_the_examples_chains_are_not(chains):
     assert is_knotted(trefoil)
     assert not is_knotted(trefoil[:60])
     assert not any(is_knotted(chain.ca) for chain in chains.values())
+
+
+def test_a_knot_that_no_template_gave_is_untied():
+    query = query_of("GS" * 45)
+    modeller = method().attempt(brief(query, [])).modeller
+    t = np.linspace(0, 2 * np.pi - 0.2, 90) + np.pi / 3 + 0.1
+    trace = np.column_stack(
+        [np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t), np.sin(3 * t)]
+    )
+    xyz = np.full((90, 14, 3), np.nan)
+    xyz[:, CA] = 10 * trace + np.random.default_rng(0).normal(0, 0.1, (90, 3))
+    free = replace(
+        modeller, system=replace(modeller.system, guidance=Guidance(modeller.system.guidance.maps))
+    )
+    knotted = free.build(free.close(with_backbone(xyz)), REFINEMENT)
+    assert is_knotted(knotted[:, CA])
+    assert not is_knotted(untied(free, knotted, slice(0, 90))[:, CA])

@@ -25,7 +25,11 @@ def untied(modeller: Modeller, xyz: np.ndarray, chain: slice) -> np.ndarray:
         for end in ((0, size), (length - size, length))
     ]
     suspects = (*runs(~modeller.system.templated[chain]), *tails, *windows)
-    culprits = (s for s in suspects if not is_knotted(np.delete(trace, slice(*s), axis=0)))
+    culprits = (
+        s
+        for s in suspects
+        if s[1] - s[0] < length / 2 and not is_knotted(np.delete(trace, slice(*s), axis=0))
+    )
     for _, (first, stop) in zip(range(_ATTEMPTS), culprits):
         opened = xyz.copy()
         opened[chain][first:stop] = np.nan

@@ -12,6 +12,8 @@ _UNKNOTTED = 5  # a knot needs at least six straight pieces
 
 def is_knotted(ca: np.ndarray) -> bool:
     """In most of several ways of leading its ends outwards and joining them far away."""
+    if np.isfinite(ca[:, 0]).sum() <= _UNKNOTTED:
+        return False
     trace = ca[~np.isnan(ca[:, 0])] - np.nanmean(ca, axis=0)
     far, votes = 20 * np.abs(trace).max(), 0
     for done, direction in enumerate(_DIRECTIONS, start=1):
