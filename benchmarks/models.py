@@ -184,7 +184,9 @@ def main(
         results,
         []
         if identities is None
-        else identities.filter(pl.col("identity") < REMOTE)["target"].to_list(),
+        else identities.filter(pl.col("identity") < REMOTE, pl.col("target").is_in(list(chosen)))[
+            "target"
+        ].to_list(),
     )
     show(calibration)
 

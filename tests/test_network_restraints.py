@@ -82,7 +82,9 @@ def test_crops_hold_the_contacts_and_predict_nearly_as_well(problem, monkeypatch
     monkeypatch.setattr(crops, "_CROP", 72)
     cropped = PREDICT(query, views(found))
     close = np.argwhere(np.triu(distances(chain.ca[:, None], chain.ca) < 8, 1))
-    assert len({*map(tuple, close)} & {*map(tuple, cropped.pairs)}) > 0.99 * len(close)
+    assert len({*map(tuple, close)} & {*map(tuple, cropped.pairs)}) > (1 - crops._UNSEEN) * len(
+        close
+    )
     assert near_loss(cropped, chain) < whole + 0.1
 
 

@@ -130,7 +130,7 @@ def test_the_cost_is_rosettas_sogfunc():
     """Rosetta's own test vector; the spline rounds the curve off a little."""
     components = np.array([[[0.5, 1.5, 5]], [[1, 0.5, 2]], [[0.3333, 0.3333, 0.3334]]])
     table = DistanceMixtures(np.array([[0, 1]]), *components, cutoff=10.0)
-    term = curves_term(table.atoms, mixture_curves(table))
+    term = curves_term(table.atoms, mixture_curves(table), np.arange(1))
     costs = [
         term(np.array([[0, 0, 0], [d, 0, 0.0]]), np.zeros((2, 3)), 1.0)
         for d in (2, 3, 5, 8, 10.3, 50)

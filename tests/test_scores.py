@@ -124,9 +124,9 @@ def test_residues_pair_by_sequence_over_the_natives_resolved_ones(chains):
 def test_score_command_prints_a_table():
     path = STRUCTURES / "sh3" / "1sem_A.pdb.gz"
     names, values = (line.split("\t") for line in tetherfold("score", path, path).splitlines())
-    perfect = dict.fromkeys(["gdt_mm", "gdt_ts", "gdt_ha", "lddt_ca", "lddt"], 100) | {
-        "tm_score": 1
-    }
+    perfect = dict.fromkeys(
+        ["gdt_mm", "gdt_ts", "gdt_ha", "lddt_ca", "lddt", "smooth_gdt"], 100
+    ) | {"tm_score": 1}
     assert dict(zip(names, map(float, values))) == perfect
 
 

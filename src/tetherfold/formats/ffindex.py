@@ -24,7 +24,7 @@ def read_record(path: Path, offset: int, size: int) -> bytes:
 
 
 def write_database(prefix: Path, records: Iterable[tuple[str, int, bytes]]) -> None:
-    """The smallest database hhsearch accepts, from (name, length, HHM text) sorted by name.
+    """The smallest database hhsearch accepts, from (name, length, HHM text).
 
     hhsearch reads only names and lengths from the column-state index, so its data is a stub.
     """
@@ -34,6 +34,6 @@ def write_database(prefix: Path, records: Iterable[tuple[str, int, bytes]]) -> N
             profiles.append(f"{name}\t{data.tell()}\t{len(text) + 1}\n")
             lengths.append(f"{name}\t0\t{length + 1}\n")
             data.write(text + b"\0")
-    Path(f"{prefix}_hhm.ffindex").write_text("".join(profiles))
-    Path(f"{prefix}_cs219.ffindex").write_text("".join(lengths))
+    Path(f"{prefix}_hhm.ffindex").write_text("".join(sorted(profiles)))
+    Path(f"{prefix}_cs219.ffindex").write_text("".join(sorted(lengths)))
     Path(f"{prefix}_cs219.ffdata").write_bytes(b"\0")

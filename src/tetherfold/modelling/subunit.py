@@ -13,7 +13,7 @@ from tetherfold.modelling.system import Guidance, System
 from tetherfold.modelling.threading import Thread, template_disulfides, thread
 from tetherfold.modelling.torsion_maps import likeliest_torsions, mixture_maps, torsion_maps
 from tetherfold.profiles.query import Query
-from tetherfold.protein.residues import CA
+from tetherfold.protein.residues import CA, PRO
 from tetherfold.protein.superposition import laid_on
 from tetherfold.restraints.features import Template
 from tetherfold.restraints.prediction import Prediction
@@ -53,7 +53,8 @@ class Subunit:
 
         if self.uses_network:
             maps = mixture_maps(types, self.prediction.torsions, chemistry.residues)
-            start = replace(start, cis=self.prediction.cis > 0.5)
+            # Before any residue but proline, a cis bond is too rare to build without a template's.
+            start = replace(start, cis=(self.prediction.cis > 0.5) & ((types == PRO) | start.cis))
             system = self._system(start, Guidance(maps, self.restraints, weight))
             torsions = np.column_stack([likeliest_torsions(maps), np.where(start.cis, 0, np.pi)])
             draft = embedded_backbone(self.prediction, torsions, start.xyz[:, CA])
