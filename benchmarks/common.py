@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,12 @@ import numpy as np
 import polars as pl
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
+# A child starts with its parent's peak memory, so a small process stands between.
+_LAUNCHER = """import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status != 0)"""
 
 
 @dataclass(frozen=True)
@@ -24,17 +29,17 @@ class Cost:
 
 
 def timed(*command: object) -> Cost:
-    start = time.perf_counter()
     words = [str(word) for word in command]
-    process = subprocess.Popen(
-        words, stdout=subprocess.PIPE, text=True, env=os.environ | ONE_THREAD
+    done = subprocess.run(
+        [sys.executable, "-Sc", _LAUNCHER, *words],
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | ONE_THREAD,
     )
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if done.returncode:
         sys.exit(f"failed: {' '.join(words)}")
-    wall = time.perf_counter() - start
-    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, output)
+    output, _, figures = done.stdout.rstrip().rpartition("\n")
+    return Cost(*map(float, figures.split()), output)
 
 
 def tetherfold(*arguments: object) -> Cost:
