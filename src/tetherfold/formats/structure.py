@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import gemmi
@@ -110,26 +111,33 @@ def _read_chain(
         names[position], numbers[position] = residue.name, str(residue.seqid)
     sequence = "".join(_letter_of(parents.get(name) or name) for name in names)
 
-    values, places, attached = [], [], []
-    for position, kind, residue in zip(positions.tolist(), encode(sequence)[positions], residues):
-        slots, others = _SLOTS_BY_NAME[kind], []
-        for atom in residue:
-            slot = slots.get(atom.name)
-            if slot is None:
-                others.append(atom)
-            else:
-                places.append(position * SLOTS + slot)
-                values.append((*atom.pos.tolist(), atom.b_iso))
-        if others:
-            attached.append(_group("attached", name, residue, others))
-    atoms = np.full((len(sequence), SLOTS, 4), np.nan)
-    atoms.reshape(-1, 4)[places] = values
+    atoms, attached = _read_atoms(name, residues, positions, encode(sequence))
     chain = Chain(name, sequence, atoms[..., :3].copy())
     if np.ptp(chain.xyz[chain.resolved, CA], axis=0).max() == 0 and chain.resolved.sum() > 1:
         raise InputError(f"every residue of chain {name} has the same coordinates")
     return DepositedChain(
         chain, name, residues[0].subchain, names, numbers, atoms[..., 3]
     ), attached
+
+
+def _read_atoms(
+    name: str, residues: list[gemmi.Residue], positions: np.ndarray, types: np.ndarray
+) -> tuple[np.ndarray, list[Group]]:
+    """Coordinates and B-factors by position and slot, and the atoms that have no slot."""
+    alone = gemmi.Structure()
+    alone.add_model(gemmi.Model(1)).add_chain(gemmi.Chain("A")).append_residues(residues)
+    flat = gemmi.FlatStructure(alone)  # asking each atom in turn takes twice as long
+    flat.strings_as_numbers = False
+    owners = np.repeat(np.arange(len(residues)), list(map(len, residues)))
+    named = zip(types[positions[owners]].tolist(), flat.atom_names.astype(str).tolist())
+    slots = np.array([_SLOTS_BY_NAME[kind].get(atom, -1) for kind, atom in named], int)
+    atoms, known = np.full((len(types), SLOTS, 4), np.nan), slots >= 0
+    atoms[positions[owners[known]], slots[known]] = np.column_stack([flat.pos, flat.b_iso])[known]
+    attached = [
+        _group("attached", name, residues[k], list(compress(residues[k], ~known[owners == k])))
+        for k in np.unique(owners[~known])
+    ]
+    return atoms, attached
 
 
 def _positions_from_numbers(residues: list[gemmi.Residue]) -> np.ndarray:
