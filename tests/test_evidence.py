@@ -120,3 +120,16 @@ def test_a_row_for_an_unknown_target_stops_the_run(tmp_path):
 )
 def test_dates_as_people_write_them(day):
     assert str(settings(control__released_before=day).control.released_before) == "2010-03-21"
+
+
+@pytest.mark.parametrize("layout", ["horiz", "ss2"])
+def test_psipreds_confident_stretches_are_restraints(tmp_path, layout):
+    sequence, states, sure = "MKLLVDAEAAAKEGSIV", "CEEEECHHHHHHHCEEE", "99999999999959333"
+    rows = (
+        f"{k + 1:4} {letter} {state}   0.{digit}00  0.050  0.050\n"
+        for k, (letter, state, digit) in enumerate(zip(sequence, states, sure))
+    )
+    text = "".join(rows) if layout == "ss2" else f"Conf: {sure}\nPred: {states}\n  AA: {sequence}\n"
+    found = read_evidence(saved(tmp_path, "x", f"# PSIPRED\n\n{text}"))
+    spans = [(e.kind, *(site.letter + site.number for site in e.sites)) for e in found]
+    assert spans == [("strand", "K2", "V5"), ("helix", "A7", "K12")]

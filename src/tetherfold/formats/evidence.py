@@ -1,4 +1,4 @@
-"""A user's restraints, from a table or a Rosetta constraint file."""
+"""A user's restraints, from a table, a Rosetta constraint file or PSIPRED's output."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tetherfold.errors import InputError
 from tetherfold.formats.files import blaming, read_text
+from tetherfold.formats.psipred import parse_psipred
 from tetherfold.formats.sheets import read_number, read_sheet
 from tetherfold.protein.residues import AMINO_ACIDS, RESIDUE_NAMES
 
@@ -71,10 +72,23 @@ class Evidence:
 
 def read_evidence(path: Path) -> list[Evidence]:
     text = read_text(path)
-    found = list(_constraints(path, text) if _ROSETTA_LINE.search(text) else _table(path))
+    sequence, states = parse_psipred(text)
+    if sequence:
+        found = list(_predicted(path, sequence, states))
+    else:
+        found = list(_constraints(path, text) if _ROSETTA_LINE.search(text) else _table(path))
     if not found:
         raise InputError(f"{path}: holds no restraint")
     return found
+
+
+def _predicted(path: Path, sequence: str, states: str) -> Iterator[Evidence]:
+    for number, run in enumerate(re.finditer("H{5,}|E{3,}", states), start=1):
+        ends = (
+            Site(str(k + 1), "CA", None, sequence[k], True) for k in (run.start(), run.end() - 1)
+        )
+        kind = "helix" if run[0][0] == "H" else "strand"
+        yield Evidence(f"{path}, stretch {number}", kind, tuple(ends), 0, math.inf, STIFFNESS)
 
 
 def _table(path: Path) -> Iterator[Evidence]:

@@ -129,7 +129,7 @@ def _read_atoms(
     flat = gemmi.FlatStructure(alone)  # asking each atom in turn takes twice as long
     flat.strings_as_numbers = False
     owners = np.repeat(np.arange(len(residues)), list(map(len, residues)))
-    named = zip(types[positions[owners]].tolist(), flat.atom_names.astype(str).tolist())
+    named = zip(types[positions[owners]].tolist(), np.array(flat.atom_names, str).tolist())
     slots = np.array([_SLOTS_BY_NAME[kind].get(atom, -1) for kind, atom in named], int)
     atoms, known = np.full((len(types), SLOTS, 4), np.nan), slots >= 0
     atoms[positions[owners[known]], slots[known]] = np.column_stack([flat.pos, flat.b_iso])[known]

@@ -14,7 +14,16 @@ from tetherfold.modelling.system import Guidance, System
 from tetherfold.modelling.torsion_maps import single_well
 from tetherfold.protein.geometry import backbone_torsions, distances, torsions, wrapped
 from tetherfold.protein.labelled import LabelledChain
-from tetherfold.protein.residues import ATOM_NAMES, CYS, PRO, RESIDUE_NAMES, SLOTS, N, O
+from tetherfold.protein.residues import (
+    AMINO_ACIDS,
+    ATOM_NAMES,
+    CYS,
+    PRO,
+    RESIDUE_NAMES,
+    SLOTS,
+    N,
+    O,
+)
 from tetherfold.restraints.tables import AngularMixtures, BoundedDistances
 
 _WELLS = {"helix": np.radians([-62, -42]), "strand": np.radians([-120, 135])}
@@ -57,10 +66,6 @@ def resolve(evidence: list[Evidence], chains: list[LabelledChain]) -> list[Resol
             raise InputError(
                 f"there is no residue {site.number}; chain {labels[k]} is {first} to {last}"
             )
-        if site.letter not in (None, letter := chains[k].chain.sequence[positions[k][site.number]]):
-            raise InputError(
-                f"residue {site.number} is {letter}, not {site.letter}; is the numbering off?"
-            )
         return starts[k] + positions[k][site.number]
 
     for given in evidence:
@@ -75,6 +80,10 @@ def resolve(evidence: list[Evidence], chains: list[LabelledChain]) -> list[Resol
 
 def _atom(given: Evidence, site: Site, residue: int, types: np.ndarray) -> int:
     kind = types[residue]
+    if site.letter not in (None, letter := f"{AMINO_ACIDS}X"[kind]):
+        raise InputError(
+            f"residue {site.number} is {letter}, not {site.letter}; is the numbering off?"
+        )
     if given.kind == "disulfide" and kind != CYS:
         raise InputError(
             f"residue {site.number} is {RESIDUE_NAMES[kind]}, and a disulfide needs CYS"
